@@ -1,0 +1,1 @@
+"""Tools for maintainers: build the notebooks, make the data, run the benchmark."""

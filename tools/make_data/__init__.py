@@ -1,0 +1,1 @@
+"""Generates everything under data/ from a seed."""
