@@ -1,0 +1,8 @@
+"""The course's data, or your own, read into datasets."""
+
+from course_utils.data.clicks import load_clicks
+from course_utils.data.detection import load_detection
+from course_utils.data.images import read_image, to_rgb
+from course_utils.data.photos import load_photos
+
+__all__ = ["load_clicks", "load_detection", "load_photos", "read_image", "to_rgb"]

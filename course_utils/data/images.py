@@ -1,0 +1,66 @@
+"""Decode an image file to upright 8-bit RGB."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from PIL import ExifTags, Image, ImageOps
+from torchcodec.decoders import decode_jpeg
+
+
+def to_rgb(image: Image.Image) -> Image.Image:
+    """`image.convert("RGB")`, except that 16-bit and float pixels are scaled, not clipped."""
+    if image.mode.startswith("I") or image.mode == "F":
+        pixels, white = np.asarray(image), 1 if image.mode == "F" else 65535
+        if not 0 <= pixels.min() <= pixels.max() <= white:
+            raise ValueError(
+                f"its values run from {pixels.min()} to {pixels.max()}, outside 0 to {white}, "
+                "so white is unknown. Save it with 8 or 16 bits"
+            )
+        image = Image.fromarray((pixels * (255 / white)).round().astype(np.uint8))
+    elif "transparency" in image.info:  # Pillow warns unless palettes go by way of RGBA.
+        image = image.convert("RGBA")
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+@contextmanager
+def _opened(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
+    """Open an image. Whatever goes wrong while it is in use, the error names the file."""
+    try:
+        with Image.open(path) as image:
+            yield image
+    except FileNotFoundError:
+        raise
+    except (OSError, RuntimeError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise OSError(f"Cannot read the image {path}: {error}") from error
+
+
+def _orientation(image: Image.Image) -> int:
+    tag = image.getexif().get(ExifTags.Base.Orientation)
+    return int(tag) if tag in range(1, 9) else 1
+
+
+def read_header(path: str | os.PathLike[str]) -> tuple[int, tuple[int, int]]:
+    """A file's EXIF orientation (1 to 8) and its upright `(height, width)`."""
+    with _opened(path) as image:
+        orientation = _orientation(image)
+        # Pillow reports a TIFF's size upright already.
+        sideways = orientation > 4 and image.format != "TIFF"
+        return orientation, image.size if sideways else (image.height, image.width)
+
+
+def read_image(path: str | os.PathLike[str]) -> torch.Tensor:
+    """An image file as an upright uint8 `[3, H, W]` tensor.
+
+    The content decides the format, not the name. Alpha is dropped, and of an animation or a
+    multi-picture file the first frame is read.
+    """
+    path = os.path.expanduser(path)
+    with _opened(path) as image:  # Reads the header only, and enforces Pillow's pixel limit.
+        if image.format in ("JPEG", "MPO") and _orientation(image) == 1:
+            return decode_jpeg(path, mode="RGB")  # type: ignore[return-value]
+        # TorchCodec reads no BMP or TIFF. Pillow also turns photos exactly as load_photos does.
+        ImageOps.exif_transpose(image, in_place=True)
+        return torch.from_numpy(np.array(to_rgb(image))).permute(2, 0, 1)

@@ -1,0 +1,19 @@
+"""Show samples, batches and results: text trees, figures and a progress bar."""
+
+from course_utils.display.charts import plot_bars, plot_grid, plot_training
+from course_utils.display.pictures import show_images, show_targets
+from course_utils.display.progress import progress
+from course_utils.display.style import COLOURS, new_figure
+from course_utils.display.tree import describe
+
+__all__ = [
+    "COLOURS",
+    "describe",
+    "new_figure",
+    "plot_bars",
+    "plot_grid",
+    "plot_training",
+    "progress",
+    "show_images",
+    "show_targets",
+]

@@ -1,0 +1,60 @@
+"""The charts that several lessons draw."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from course_utils.display.style import COLOURS, new_figure
+
+
+def _bars(
+    panel: Any, values: Mapping[str, float], label: str, digits: int, errors: Any = None
+) -> None:
+    bars = panel.barh(list(values), list(values.values()), 0.6, xerr=errors, capsize=4)
+    panel.bar_label(bars, [f"{value:,.{digits}f}" for value in values.values()], padding=4)
+    panel.invert_yaxis()
+    panel.margins(x=0.15)
+    panel.set_xlabel(label)
+
+
+def plot_bars(
+    values: Mapping[str, float],
+    title: str,
+    label: str,
+    *,
+    digits: int = 2,
+    errors: Sequence[float] | None = None,
+) -> None:
+    """One horizontal bar for each value. `label` names the axis."""
+    _bars(new_figure(title, size=(8, 1.2 + 0.4 * len(values))), values, label, digits, errors)
+
+
+def plot_training(
+    losses: Sequence[float], scores: Mapping[str, float], title: str, label: str
+) -> None:
+    """The loss at each step, beside held-out scores. `label` names what the scores measure."""
+    left, right = new_figure(title, 1, 2, (9, 3))
+    window = max(1, len(losses) // 15)
+    smooth = np.convolve(losses, np.ones(window) / window, "valid")
+    left.plot(losses, color=COLOURS["grey"], linewidth=0.8, label="each step")
+    left.plot(np.arange(len(smooth)) + (window - 1) / 2, smooth, label="running mean")
+    left.set(xlabel="training step", ylabel="loss")
+    left.legend(frameon=False)
+    _bars(right, scores, label, digits=2)
+
+
+def plot_grid(rows: Mapping[str, Sequence[int]], title: str, label: str) -> None:
+    """Rows of whole numbers as tiles. Numbers that occur more than once are orange and bold."""
+    widest = max(len(row) for row in rows.values())
+    panel = new_figure(title, size=(max(7, min(10, 2 + 0.5 * widest)), 1.2 + 0.45 * len(rows)))
+    everything = [number for row in rows.values() for number in row]
+    for y, row in enumerate(rows.values()):
+        for x, number in enumerate(row):
+            repeated = everything.count(number) > 1
+            panel.bar(x, 0.8, 0.9, y - 0.4, color=COLOURS["orange" if repeated else "sky"])
+            weight = "bold" if repeated else "normal"
+            panel.text(x, y, str(number), ha="center", va="center", weight=weight)
+    panel.set_yticks(range(len(rows)), list(rows))
+    panel.set(xlabel=label, xticks=range(widest))
+    panel.invert_yaxis()

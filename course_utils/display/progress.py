@@ -1,0 +1,30 @@
+"""A progress bar that leaves nothing in a saved notebook."""
+
+import time
+from collections.abc import Collection, Iterator
+from typing import TypeVar
+
+from IPython import get_ipython
+from IPython.display import display
+from tqdm import tqdm
+
+Item = TypeVar("Item")
+
+
+def progress(items: Collection[Item], label: str = "Training") -> Iterator[Item]:
+    """Yield `items` behind a progress bar, which disappears at the end."""
+    if get_ipython() is None:
+        yield from tqdm(items, label, leave=False, disable=None)
+        return
+    # tqdm's own notebook bar is a widget, and a saved widget reopens as an error message.
+    slot = display({"text/plain": ""}, raw=True, display_id=True)
+    started, drawn = time.monotonic(), 0.0
+    try:
+        for done, item in enumerate(items):
+            if (now := time.monotonic()) - drawn > 0.2:
+                bar = tqdm.format_meter(done, len(items), now - started, ncols=80, prefix=label)
+                slot.update({"text/plain": bar}, raw=True)
+                drawn = now
+            yield item
+    finally:
+        slot.update({"text/plain": ""}, raw=True)

@@ -1,0 +1,61 @@
+"""The small networks that the lessons train. They are stand-ins, sized for two CPU cores."""
+
+from itertools import pairwise
+
+from torch import nn
+
+
+def _block(inputs: int, outputs: int, stride: int) -> nn.Sequential:
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(),
+    )
+
+
+def small_classifier(classes: int) -> nn.Sequential:
+    """Four convolutions and a linear layer: `[B, 3, H, W]` of any size to `[B, classes]`."""
+    blocks = [_block(*widths, stride=2) for widths in pairwise([3, 24, 48, 64])]
+    head = [nn.AdaptiveMaxPool2d(1), nn.Flatten(), nn.Linear(64, classes)]
+    return nn.Sequential(*blocks, _block(64, 64, stride=1), *head)
+
+
+def small_detector(classes: int, keypoints: int = 0) -> nn.Module:
+    """torchvision's KeypointRCNN on five convolutions, or its FasterRCNN without keypoints.
+
+    `classes` includes the background. Images are scaled inside the model to about 96 px, and
+    predictions are scaled back.
+    """
+    from torchvision.models import detection
+    from torchvision.models.detection import anchor_utils, faster_rcnn, keypoint_rcnn
+    from torchvision.ops import MultiScaleRoIAlign
+
+    width = 48
+    layers = [(3, 16, 2), (16, 32, 2), (32, width, 1), (width, width, 2), (width, width, 1)]
+    backbone = nn.Sequential(*(_block(*layer) for layer in layers))
+    backbone.out_channels = width  # type: ignore[assignment]
+    settings = {
+        "min_size": 96,
+        "max_size": 128,
+        "rpn_anchor_generator": anchor_utils.AnchorGenerator(((24, 36),), ((1.0, 1.4),)),
+        "rpn_pre_nms_top_n_train": 100,
+        "rpn_post_nms_top_n_train": 24,
+        "rpn_pre_nms_top_n_test": 100,
+        "rpn_post_nms_top_n_test": 24,
+        "rpn_batch_size_per_image": 64,
+        "box_roi_pool": MultiScaleRoIAlign(["0"], output_size=4, sampling_ratio=1),
+        "box_head": faster_rcnn.TwoMLPHead(width * 4 * 4, 128),
+        "box_predictor": faster_rcnn.FastRCNNPredictor(128, classes),
+        "box_batch_size_per_image": 16,
+        "box_detections_per_img": 10,
+        "box_nms_thresh": 0.3,
+    }
+    if not keypoints:
+        return detection.FasterRCNN(backbone, **settings)
+    return detection.KeypointRCNN(
+        backbone,
+        keypoint_roi_pool=MultiScaleRoIAlign(["0"], output_size=6, sampling_ratio=1),
+        keypoint_head=keypoint_rcnn.KeypointRCNNHeads(width, (32, 32)),
+        keypoint_predictor=keypoint_rcnn.KeypointRCNNPredictor(32, keypoints),
+        **settings,
+    )

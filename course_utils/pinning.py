@@ -1,0 +1,28 @@
+"""Rehearse the DataLoader's pinning step on any machine (lesson 03).
+
+This is the only module that touches torch's private pinning function.
+"""
+
+from typing import Any, NamedTuple
+from unittest import mock
+
+import torch
+from torch.utils.data._utils.pin_memory import pin_memory
+
+
+class Rehearsal(NamedTuple):
+    """What pinning returned, and how many tensors it would have page-locked."""
+
+    batch: Any
+    tensors_pinned: int
+
+
+def rehearse_pinning(batch: Any) -> Rehearsal:
+    """Run torch's own pinning walk, with a plain copy standing in for the page-locking.
+
+    `Tensor.pin_memory` is replaced for the length of the call, so do not rehearse while
+    another thread is pinning.
+    """
+    with mock.patch.object(torch.Tensor, "pin_memory", autospec=True) as page_lock:
+        page_lock.side_effect = lambda tensor, *_, **__: tensor.clone()
+        return Rehearsal(pin_memory(batch), page_lock.call_count)

@@ -1,0 +1,1 @@
+"""One file of judges and hints for each lesson."""
