@@ -1,0 +1,87 @@
+"""Lesson 01."""
+
+from typing import Any
+
+import torch
+from torch.nn.functional import pad
+from torch.utils.data import default_collate
+
+from course_utils.teaching.exercise import exercise, require, require_parts, require_same, run
+
+BOX_COUNTS = ([2, 1, 3], [2, 0, 1], [2, 2], [1], [0, 0])
+
+
+@exercise(
+    "01-predict",
+    "Which row of the table of rules covers a plain Python list?",
+    "Lists are collated position by position: all the first tokens together, and so on.",
+    "There is one tensor for each position, holding one number from each sample.",
+)
+def predict(answer: Any) -> None:
+    tokens = default_collate([{"tokens": [7, 8, 9, 10, 11]}] * 8)["tokens"]
+    require_parts(answer, "a number", "a number")
+    slip = "That would be true of a tensor. A Python list comes back transposed."
+    message = "Those are not the lengths."
+    require_same((len(tokens), len(tokens[0])), answer, message, {slip: (8, 5)})
+
+
+@exercise(
+    "01-mixed",
+    "Start as collate_lists does, by regrouping the samples with zip(*samples).",
+    "Unpack that into images, boxes and labels. Only the images need more work.",
+    "Return torch.stack(images), and list(...) of each of the other two.",
+)
+def mixed(answer: Any) -> None:
+    for counts in BOX_COUNTS:
+        samples = [(torch.rand(3, 4, 5), torch.rand(n, 4), torch.arange(n)) for n in counts]
+        images, boxes, labels = zip(*samples, strict=True)
+        result = require_parts(run(answer, samples), "images", "boxes", "labels")
+        slips = {
+            "torch.cat joined the images along their channels. Use torch.stack.": torch.cat(images),
+            "The images are still separate. Stack them into one tensor.": images,
+        }
+        require_same(torch.stack(images), result[0], "The images are not stacked in order.", slips)
+        require_same(boxes, result[1], "The boxes should be a list, with one tensor per sample.")
+        require_same(labels, result[2], "The labels should be a list, with one tensor per sample.")
+
+
+@exercise(
+    "01-pad",
+    "collate_padded does nearly this. Here a sample is one tensor, so there is nothing to unzip.",
+    "pad_sequence(samples, batch_first=True, padding_value=-1) makes the first result.",
+    "For the mask, compare torch.arange(longest) with the lengths as a column: lengths[:, None].",
+)
+def pad_sentences(answer: Any) -> None:
+    for sentences in ([[5, 6, 7], [8]], [[0, 4], [3, 0, 2], []], [[9, 1]], [[1, 2], [3, 4]]):
+        samples = [torch.tensor(words, dtype=torch.int64) for words in sentences]
+        longest = max(map(len, samples))
+        wanted = torch.stack([pad(s, (0, longest - len(s)), value=-1) for s in samples])
+        padded, mask = require_parts(run(answer, samples), "padded", "mask")
+        slips = {
+            "You padded with 0, which is a real word here. Pad with -1.": wanted.clamp(min=0),
+            "Samples should be the first axis: pass batch_first=True.": wanted.T,
+        }
+        require_same(wanted, padded, f"The padding of {sentences} is wrong.", slips)
+        slips = {
+            "The mask is inverted. True marks a real word.": wanted < 0,
+            "The mask hides word 0, which is a real word.": wanted > 0,
+        }
+        require_same(wanted >= 0, mask, f"The mask of {sentences} is wrong.", slips)
+
+
+@exercise(
+    "01-owners",
+    "Try it on the boxes of the four scenes at the top of the lesson.",
+    "What happens to the numbering when a sample in the middle has no boxes?",
+    "An empty sample owns no rows but still has its number. Do not filter before enumerate.",
+)
+def owners(answer: Any) -> None:
+    def owners_for(counts: list[int]) -> torch.Tensor:
+        return torch.repeat_interleave(torch.tensor(counts, dtype=torch.int64))
+
+    for counts in BOX_COUNTS:
+        result = run(answer, [torch.rand(n, 4) for n in counts])
+        require(torch.is_tensor(result), "Return a tensor.", owners_for(counts), result)
+        slip = f"With {counts} boxes, the empty sample lost its number and later ones moved up."
+        slips = {slip: owners_for([n for n in counts if n] or [0])}
+        require_same(owners_for(counts), result, f"Wrong owners for {counts} boxes.", slips)

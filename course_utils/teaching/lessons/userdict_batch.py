@@ -1,0 +1,72 @@
+"""Lesson 03."""
+
+from collections import UserDict
+from typing import Any
+
+import torch
+from torch.utils.data import default_collate
+
+from course_utils.teaching.exercise import NotAttempted, exercise, require, require_same, run
+
+
+@exercise(
+    "03-constructor",
+    "PyTorch will call SturdyRecord(a_dict). You will call SturdyRecord(x=...). Both must work.",
+    "The built-in dict accepts a mapping and keywords together.",
+    "dict(mapping, **fields) makes one new dict of both.",
+)
+def constructor(answer: Any) -> None:
+    if getattr(answer(x=1), "fields", None) is ...:
+        raise NotAttempted
+    require_same({"x": 1}, dict(answer(x=1)), "Fields given as keywords were lost.")
+    require_same({"x": 1}, dict(answer({"x": 1})), "Fields given as a mapping were lost.")
+    both = dict(answer({"x": 1}, y=2))
+    require_same({"x": 1, "y": 2}, both, "A mapping and keywords should be merged.")
+    batch = default_collate([answer(x=1), answer(x=2)])
+    require(type(batch) is answer, "Collation lost the type.", answer.__name__, batch)
+
+
+@exercise(
+    "03-devices",
+    "There are four cases: a tensor, a mapping, a list or tuple, and anything else.",
+    "A tensor gives {value.device.type}, and anything else gives set(). Containers combine sets.",
+    "Test for Mapping, not dict, and loop over .values(). found |= devices_in(item) adds to a set.",
+)
+def devices(answer: Any) -> None:
+    here, away = torch.ones(1), torch.ones(1, device="meta")
+    both = {"cpu", "meta"}
+    cases: list[tuple[Any, set[str], str]] = [
+        (here, {"cpu"}, "A tensor by itself should give a set of its device type."),
+        ({"a": here, "b": away}, both, "A value of a dict was missed."),
+        ({"a": here, "b": {"c": away}}, both, "A nested dict was not searched."),
+        ({"a": here, "b": UserDict(c=away)}, both, "A UserDict is a Mapping but not a dict."),
+        ([here, (away,)], both, "A list or a tuple was not searched."),
+        ({"name": "shop", "size": 3, "empty": []}, set(), "Only tensors have a device."),
+    ]
+    for value, wanted, message in cases:
+        result = run(answer, value)
+        shown = sorted(result, key=str) if isinstance(result, set) else result
+        require(isinstance(result, set), "Return a set.", "a set of strings", result)
+        require(result == wanted, message, sorted(wanted), repr(shown))
+
+
+@exercise(
+    "03-pool",
+    "Every vector in the example is 1, so which answers should it have given?",
+    "Padding is looked up like any other id, so its vectors are not zero. And 0 / 0 is nan.",
+    "Multiply by (torch.arange(longest) < lengths[:, None])[..., None], and clamp the divisor.",
+)
+def pool(answer: Any) -> None:
+    for counts in ([3, 1], [2], [2, 0, 3], [0]):
+        lengths = torch.tensor(counts)
+        vectors = torch.randint(1, 9, (len(counts), max(counts), 2)).float()
+        sums = torch.stack([row[:n].sum(0) for row, n in zip(vectors, counts, strict=True)])
+        divisor = lengths[:, None].clamp(min=1)
+        wanted, result = sums / divisor, run(answer, vectors.clone(), lengths.clone())
+        finite = not torch.is_tensor(result) or result.isfinite().all()
+        require(finite, "An empty history divides by zero.", wanted, result)
+        slips = {
+            "The padding is in the sum. Mask it out.": vectors.sum(1) / divisor,
+            "You divided by the padded length, not each row's own.": sums / max(*counts, 1),
+        }
+        require_same(wanted, result, f"Wrong means for lengths {counts}.", slips)

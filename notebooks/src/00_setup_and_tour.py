@@ -1,0 +1,177 @@
+# ---
+# jupyter:
+#   lesson:
+#     question: Does my set-up work, and how do the lessons go?
+#     teaching_minutes: 5
+#     exercise_minutes: 5
+# ---
+
+# %% [markdown]
+# # 00 · Set-up and tour
+#
+# Between your files and your model sits a short pipeline, and most of its error messages point
+# at the wrong end of it. Each lesson of this course takes one problem that people really hit,
+# makes it happen, finds the cause, fixes it, and trains a model to prove the fix.
+#
+# In this first one you will:
+#
+# - confirm that PyTorch runs, and see on which device;
+# - meet the three data sets;
+# - look inside a sample and a batch with `describe`;
+# - try a checked exercise.
+
+# %% [markdown]
+# ## Your machine
+#
+# Click the cell below and press **Shift + Enter** to run it. Run every cell in order, top to
+# bottom. If a notebook ever gets into a muddle, choose *Kernel → Restart Kernel* and start again.
+
+# %% tags=["setup"]
+import datasets
+import torch
+import torchvision
+from torch.utils.data import DataLoader
+
+from course_utils import describe, get_device
+from course_utils.data import load_clicks, load_detection, load_photos
+from course_utils.display import show_images, show_targets
+from course_utils.teaching import check, expect_error, hint
+
+device = get_device()
+print("This notebook ran on:", device)
+
+# %% tags=["nbval-ignore-output"]
+for library in (torch, torchvision, datasets):
+    print(library.__name__, library.__version__)
+
+# %% [markdown]
+# `get_device()` picks an NVIDIA GPU (`cuda`) if there is one, then Apple's (`mps`), then the CPU.
+# The lessons are sized for two CPU cores, so `cpu` is fine.
+#
+# ## The three data sets
+#
+# All three were generated for this course, by drawing objects on public photographs and by
+# simulating a shop. They come in real formats, and they are untidy in the ways real data is.
+#
+# **Photos** are a folder with one subfolder for each class. Note the sizes, and the *mode*, which
+# is the Pillow imaging library's word for the channels: `RGB`, `L` (grey) or `RGBA` (with alpha).
+
+# %% alt="Six photos of drawn boats, fish, flowers and houses, in several sizes. One is greyscale."
+photos = load_photos()
+images = photos[[0, 150, 180, 283, 430, 480]]["image"]
+print(len(photos), "photos of", photos.features["label"].names)
+captions = [f"{image.width} × {image.height}, {image.mode}" for image in images]
+show_images(images, "Photos differ in size and mode", captions)
+
+# %% [markdown]
+# **Scenes** are for object detection. Each object has a box and four *keypoints*, which are named
+# landmarks. A scene holds anything from no objects to three.
+
+# %% alt="Four scenes of kites and rockets, with a box and four keypoints on each object."
+scenes = load_detection()
+images, targets = zip(*(scenes[i] for i in (0, 4, 6, 9)))
+names = {"classes": scenes.classes, "keypoint_names": scenes.keypoint_names}
+show_targets(images, targets, "Scenes differ in their number of objects", **names)
+
+# %% [markdown]
+# **Clicks** are a table. A row says which item a visitor was shown, what they had looked at
+# before, and whether they clicked. The `history` is a list of any length.
+
+# %%
+clicks = load_clicks()
+for row in clicks.select_columns(["user", "item", "history", "clicked"]).take(3):
+    print(row)
+
+# %% [markdown]
+# ## Look before you guess
+#
+# Three words will keep coming up. A **sample** is one example. A **dataset** hands out samples
+# by index. A **batch** is several samples put together for one step of training, and a
+# `DataLoader` makes batches from a dataset.
+#
+# When loading goes wrong, the first question is always *what exactly have I got?* `describe`
+# answers it for any sample or batch: containers, shapes, dtypes and devices.
+
+# %%
+describe(scenes[4])
+
+# %% [markdown]
+# That is a pair: an image shaped `[channels, height, width]`, and a dict with one row for each
+# object. Now a batch of four rows from the click log, without its histories:
+
+# %%
+loader = DataLoader(clicks.select_columns(["item", "clicked"]), batch_size=4)
+describe(next(iter(loader)))
+
+# %% [markdown]
+# `next(iter(loader))` fetches just the first batch. It is the quickest test of a pipeline.
+#
+# ## Errors on purpose
+#
+# With the histories left in, the same loader fails. The lessons wrap such code in `expect_error`,
+# which runs it, shows the real error and lets the notebook go on. A box headed **Expected error**
+# means that all is well.
+
+# %%
+with expect_error(RuntimeError, "equal size"):
+    next(iter(DataLoader(clicks, batch_size=4)))
+
+# %% [markdown]
+# Lesson 01 explains that one.
+#
+# ### Exercise: count the samples in a batch
+#
+# Exercises have a gap marked `...` for you to fill. `check` tries your answer on several inputs
+# and says *not attempted*, *not right yet* or *right*. No later cell needs your answer, so you can
+# always move on.
+#
+# A batch of images has the shape `[samples, channels, height, width]`. Return the number of
+# samples. Try a wrong answer first, such as `images.shape[1]`, to see what `check` tells you.
+
+
+# %% tags=["exercise"]
+def count_samples(images):
+    # BEGIN ANSWER
+    return images.shape[0]
+    # END ANSWER
+
+
+check("00-count", count_samples)
+
+# %% [markdown]
+# When you are stuck, run `hint` with the exercise's name. Each call gives away a little more.
+# Worked answers are in the `solutions` folder.
+
+# %%
+hint("00-count")
+
+# %% [markdown]
+# ## Recap
+#
+# | To | Use |
+# | --- | --- |
+# | choose the device | `get_device()` |
+# | fetch one batch | `next(iter(loader))` |
+# | see what is in it | `describe(batch)` |
+# | get help with an exercise | `hint("its-name")`, in a new cell |
+#
+# Each lesson runs on its own, so you can go straight to the problem you have. If you have none
+# yet, go on to lesson 01. PyTorch's own overview is
+# [Datasets & DataLoaders](https://docs.pytorch.org/tutorials/beginner/basics/data_tutorial.html).
+
+# %% [markdown] tags=["instructor"]
+# ## Misconceptions to expect
+#
+# - "I need a GPU for this." Every lesson runs on two CPU cores.
+# - "A red box means that I broke it." Point at the heading *Expected error*.
+#
+# ## Questions for the room
+#
+# - Which data loading error did you meet last? Write the answers down, and tick them off as the lessons reach them.
+# - What differs from sample to sample in each data set? (Size and mode; the number of objects; the length of the history.)
+#
+# ## Where people get stuck
+#
+# - `ModuleNotFoundError` in the first cell: Jupyter was started from another environment.
+# - `NameError`: a cell was skipped. Show *Run → Run All Above Selected Cell*.
+# - They edit the answer and do not run the cell again.

@@ -1,0 +1,76 @@
+"""Turn a lesson's one source into its learner and solution notebooks, without running them."""
+
+import hashlib
+import re
+from pathlib import Path
+
+import jupytext
+from nbformat import NotebookNode, from_dict
+
+ROOT = Path(__file__).resolve().parent.parent
+NOTEBOOKS = ROOT / "notebooks"
+KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
+
+ANSWER = re.compile(r"^( *)# BEGIN ANSWER(?:: ([^\n]+))?\n(.*?)^ *# END ANSWER$\n?", re.M | re.S)
+_CHECK = re.compile(r'^(check\("[^"]+", .+)\)$', re.M)
+
+
+def sources(lesson: str = "") -> list[Path]:
+    """The source of every lesson whose name starts with `lesson`."""
+    return sorted((NOTEBOOKS / "src").glob(f"{lesson}*.py"))
+
+
+def learner_path(source: Path) -> Path:
+    return NOTEBOOKS / f"{source.stem}.ipynb"
+
+
+def solution_path(source: Path) -> Path:
+    return NOTEBOOKS / "solutions" / f"{source.stem}.ipynb"
+
+
+def read_source(source: Path) -> NotebookNode:
+    return jupytext.read(source, fmt="py:percent")
+
+
+def tags(cell: NotebookNode) -> list[str]:
+    return cell.metadata.get("tags", [])
+
+
+def blanked(code: str) -> str:
+    """An exercise with each answer replaced by `return ...`, or by the line its marker gives."""
+    return ANSWER.sub(lambda m: f"{m[1]}{m[2] or 'return ...'}  # your code here\n", code)
+
+
+def answered(code: str) -> str:
+    """An exercise with its answers in place, and a check that raises unless they are right."""
+    return _CHECK.sub(r"\1, strict=True)", ANSWER.sub(r"\3", code))
+
+
+def generate(source: Path, *, solution: bool) -> NotebookNode:
+    """One of the two notebooks, with no outputs. Notes for instructors are in neither."""
+    notebook = read_source(source)
+    lesson = notebook.metadata["lesson"]
+    notebook.cells = [cell for cell in notebook.cells if "instructor" not in tags(cell)]
+    for number, cell in enumerate(notebook.cells):
+        cell.id = f"cell-{number}"
+        cell.metadata = from_dict(
+            {k: v for k, v in cell.metadata.items() if k in ("tags", "alt", "jupyter")}
+        )
+        if "exercise" in tags(cell):
+            cell.source = answered(cell.source) if solution else blanked(cell.source)
+    notebook.cells[0].source += (
+        f"\n\n**Time (an estimate):** {lesson['teaching_minutes']} minutes to read and run, "
+        f"and {lesson['exercise_minutes']} for the exercises."
+    )
+    # `start` compares this with a learner's copy, to tell whether a newer version exists.
+    text = "\n".join(cell.source for cell in notebook.cells)
+    version = hashlib.sha256(text.encode()).hexdigest()[:12]
+    notebook.metadata = from_dict(
+        {
+            "kernelspec": KERNEL,
+            "language_info": {"name": "python", "pygments_lexer": "ipython3"},
+            "lesson": {**lesson, "version": version},
+        }
+    )
+    notebook.nbformat_minor = 5
+    return notebook
