@@ -23,6 +23,11 @@ def rehearse_pinning(batch: Any) -> Rehearsal:
     `Tensor.pin_memory` is replaced for the length of the call, so do not rehearse while
     another thread is pinning.
     """
-    with mock.patch.object(torch.Tensor, "pin_memory", autospec=True) as page_lock:
-        page_lock.side_effect = lambda tensor, *_, **__: tensor.clone()
-        return Rehearsal(pin_memory(batch), page_lock.call_count)
+    reached = []
+
+    def page_lock(tensor: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
+        reached.append(tensor)
+        return tensor.clone()
+
+    with mock.patch.object(torch.Tensor, "pin_memory", page_lock):
+        return Rehearsal(pin_memory(batch), len(reached))

@@ -26,9 +26,9 @@ def new_figure(
         "axes.spines.right": False,
         "axes.titlesize": 10,
     }
+    # Outside the context: the first figure turns on inline display, which leaving would undo.
+    figure = plt.figure(figsize=size, dpi=90, layout="constrained")
     with plt.rc_context(style):
-        figure, axes = plt.subplots(
-            rows, columns, figsize=size, dpi=90, layout="constrained", **options
-        )
+        axes = figure.subplots(rows, columns, **options)
     figure.suptitle(title, fontweight="bold", parse_math=False)
     return axes

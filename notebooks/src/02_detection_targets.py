@@ -193,7 +193,7 @@ with expect_error(AssertionError, r"shape \[N, 4\]"):
 
 # %%
 targets = [t | {"boxes": t["boxes"][None].float()} for t in targets]
-with expect_error(IndexError, "too many indices"):
+with expect_error(IndexError, "index 2 is out of bounds"):
     losses_for(detector, images, targets)
 
 # %% [markdown]
@@ -446,7 +446,7 @@ show_targets(shown, predictions, "Predictions on held-out images (confidence ove
 # | --- | --- | --- |
 # | one dict of batched values; `string indices must be integers` | the default collates dicts key by key | a `collate_fn` that returns lists |
 # | `Expected target boxes to be a tensor of shape [N, 4]` | no object axis, or an empty list | `.reshape(-1, 4)` |
-# | `too many indices for tensor` | keypoints are `[K, 2]` | `[N, K, 3]` |
+# | `index 2 is out of bounds for dimension 1 with size 2` | keypoints are `[K, 2]` | `[N, K, 3]` |
 # | box and keypoint losses are exactly 0 | label 0 is the background | one label per object, from 1 |
 # | boxes in the wrong place | xywh, or a transform that never saw them | `box_convert`; tv_tensors |
 #
