@@ -23,6 +23,13 @@ def execute(notebook: NotebookNode, folder: Path) -> None:
     ).execute()
 
 
+def with_setting(notebook: NotebookNode, value: str) -> NotebookNode:
+    """`notebook` with its one setting for other data filled in, as a learner would do it."""
+    (cell,) = [cell for cell in notebook.cells if "settings" in lessons.tags(cell)]
+    cell.source = cell.source.replace("= None", f"= {value!r}", 1)
+    return notebook
+
+
 def tidy(notebook: NotebookNode) -> None:
     """Remove the empty slots that progress bars leave, and give figures their alt text."""
     for cell in notebook.cells:

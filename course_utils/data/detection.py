@@ -50,7 +50,7 @@ class DetectionDataset(Dataset):
         self._sizes[self._rows] = [self._declared_size(row) for row in self._rows]
         mine = self._sizes[coco.image_rows, 0] > 0
         self._boxes = coco.boxes.clip(0, np.tile(self._sizes[coco.image_rows, ::-1], 2))
-        self._has_area = (self._boxes[:, 2:] > self._boxes[:, :2]).all(axis=1)
+        self._has_area = (self._boxes[:, 2:] - self._boxes[:, :2]).min(axis=1) > 0
         # Less than a twentieth of a pixel is rounding in the export, and not worth a word.
         clamped = (abs(self._boxes - coco.boxes) > 0.05).any(axis=1)
         self.summary = {

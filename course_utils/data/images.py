@@ -38,7 +38,7 @@ def _opened(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
 
 
 def _orientation(image: Image.Image) -> int:
-    tag = image.getexif().get(ExifTags.Base.Orientation)
+    tag = image.getexif().get(ExifTags.Base.Orientation, 1)
     return int(tag) if tag in range(1, 9) else 1
 
 

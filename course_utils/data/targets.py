@@ -24,7 +24,7 @@ def mirror_order(names: Sequence[str], count: int) -> list[int]:
     return order + list(range(len(names), count))
 
 
-def _steps(transform: Callable[..., Any]) -> Iterator[Callable[..., Any]]:
+def _steps(transform: Any) -> Iterator[Callable[..., Any]]:
     if type(transform) is v2.Compose:
         for step in transform.transforms:
             yield from _steps(step)

@@ -62,7 +62,7 @@ def show_targets(
         for row in shown:
             left, top, right, bottom = target["boxes"][row].tolist()
             for colour, width in (("black", 3.0), ("#F0E442", 1.5)):  # Visible on any background.
-                outline = {"fill": False, "edgecolor": colour, "linewidth": width}
+                outline: Any = {"fill": False, "edgecolor": colour, "linewidth": width}
                 panel.add_patch(Rectangle((left, top), right - left, bottom - top, **outline))
             if classes and len(shown) <= MOST_NAMED_BOXES:
                 name = classes[int(target["labels"][row])]

@@ -181,7 +181,7 @@ print("batches ordered in advance:", 20 - len(list(orders)))
 print("what arrives:", {type(batch).__name__ for batch in batches})
 
 # %% [markdown]
-# Each worker is given two batches in advance, so eight suggests four workers. But the type survived
+# Each worker is given two batches in advance, so the asker's eight suggests four workers. But the type survived
 # the trip, so workers are innocent. What the clue tells us is that the real loader was tuned for
 # speed and the minimal test was not. People who set `num_workers` usually set `pin_memory=True` too.
 #
@@ -441,7 +441,7 @@ assert results["model"] > max(results["base rate"] + 0.2, results["histories emp
 # ### Exercise 3: bug hunt
 #
 # A colleague shortened the pooling. It takes `vectors`, `[rows, longest, width]`, and `lengths`,
-# `[rows]`. Now a visitor's score changes with whoever else is in the batch, and sometimes it is `nan`.
+# `[rows]`. Now a visitor's score changes with whoever else is in the batch, and sometimes it is not finite.
 
 
 # %%

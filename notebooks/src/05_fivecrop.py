@@ -53,7 +53,8 @@ classes = train.features["label"].names
 # crop, so resize first.
 
 # %% alt="A photo and its five crops: the four corners and the centre."
-photo = train[0]["image"]
+first_rows = train.take(min(32, len(train)))
+photo = max(first_rows["image"], key=lambda image: image.width / image.height)  # the widest
 with expect_error(ValueError, "bigger than input size"):
     v2.FiveCrop(224)(photo.resize((200, 150)))
 
@@ -72,7 +73,7 @@ show_images(
 
 # %%
 five_crops = v2.Compose([prepare, v2.FiveCrop(224), torch.stack])
-samples = [(five_crops(row["image"]), row["label"]) for row in train.take(min(32, len(train)))]
+samples = [(five_crops(row["image"]), row["label"]) for row in first_rows]
 crops, labels = next(iter(DataLoader(samples, batch_size=32)))
 describe((crops, labels))
 
@@ -280,8 +281,8 @@ def fit(loader, epochs):
 
 
 # %% [markdown]
-# That answers the question. But should the asker be doing this? `FiveCrop` is documented as a tool
-# for **testing**. It has no randomness, so every epoch shows the model the same five crops, at five
+# That answers the question. But should the asker be doing this? The documentation's example uses
+# `FiveCrop` for **testing**. It has no randomness, so every epoch shows the model the same five crops, at five
 # times the cost. The fair rival is one *random* crop for each photo and five times the epochs, which
 # puts the same number of crops through the model.
 
@@ -327,7 +328,7 @@ if PHOTOS is None:
 # %% [markdown]
 # Read the chart in two ways. Between the two groups of three: for the same number of crops, random
 # crops give the model more variety and five times as many updates. Within a group: testing on five
-# crops costs five times as much, and the gain is often no larger than the error bars.
+# crops costs five times as much, and the difference is often no larger than the error bars.
 #
 # Our photos flatter `FiveCrop`, too. Their objects are placed anywhere, so the centre crop often cuts
 # them, while a photographer tends to centre the subject. **Train with random crops, and test with five

@@ -1,0 +1,30 @@
+import matplotlib.pyplot as plt
+import torch
+from nbformat import v4
+
+from course_utils.display import show_targets
+from course_utils.display.cards import Card
+from tools.build_notebooks import execute
+
+
+def test_text_stays_text_in_a_card():
+    html = Card("<b>", "<script>", "a < b & c")._repr_html_()
+    assert "<b>" not in html and "<script>" not in html and "a &lt; b &amp; c" in html
+
+
+def test_only_confident_boxes_are_drawn_and_names_are_not_read_as_maths():
+    found = {"boxes": torch.ones(2, 4), "labels": torch.tensor([1, 0])}
+    found["scores"] = torch.tensor([0.9, 0.1])
+    show_targets([torch.zeros(3, 8, 8)], [found], "$\\oops$", classes=["no", "$\\bad$"])
+    plt.gcf().canvas.draw()
+    assert [text.get_text() for text in plt.gcf().axes[0].texts] == ["$\\bad$ 0.90"]
+    plt.close("all")
+
+
+def test_every_figure_in_a_kernel_is_shown_and_a_progress_bar_leaves_nothing(tmp_path):
+    draw = "plot_bars({'a': 1}, 'title', 'label')"
+    cells = ["from course_utils.display import *", draw, draw, "n = list(progress(range(3)))"]
+    notebook = v4.new_notebook(cells=[v4.new_code_cell(cell) for cell in cells])
+    execute(notebook, tmp_path)
+    assert all("image/png" in cell.outputs[0].data for cell in notebook.cells[1:3])
+    assert [output.data for output in notebook.cells[3].outputs] == [{"text/plain": ""}]

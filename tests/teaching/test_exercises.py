@@ -1,0 +1,56 @@
+"""Every check, against the solution in its lesson, the blank, and plausible wrong answers."""
+
+import re
+from functools import cache
+
+import pytest
+
+from course_utils.teaching import check
+from course_utils.teaching.exercise import EXERCISES
+from tests.teaching.wrong_answers import WRONG_ANSWERS
+from tools import lessons
+
+CELLS = {
+    re.search(r'check\("([^"]+)"', cell.source)[1]: (source, cell.source)
+    for source in lessons.sources()
+    for cell in lessons.read_source(source).cells
+    if "exercise" in lessons.tags(cell)
+}
+
+
+@cache
+def names_in(source):
+    names = {"__name__": __name__}
+    for cell in lessons.read_source(source).cells:
+        if "setup" in lessons.tags(cell):
+            exec(cell.source, names)
+    return names
+
+
+def verdict_on(id, code):
+    verdicts = []
+    exec(code, names_in(CELLS[id][0]) | {"check": lambda *args: verdicts.append(check(*args))})
+    (verdict,) = verdicts
+    return verdict
+
+
+def test_lessons_judges_and_wrong_answers_list_the_same_exercises():
+    assert CELLS.keys() == EXERCISES.keys() == WRONG_ANSWERS.keys()
+    assert all(len(edits) >= 2 for edits in WRONG_ANSWERS.values())
+    assert all(len(exercise.hints) >= 2 for exercise in EXERCISES.values())
+
+
+@pytest.mark.parametrize("id", CELLS)
+def test_the_solution_is_right_and_the_blank_is_not_attempted(id):
+    code = CELLS[id][1]
+    assert (verdict := verdict_on(id, code)).status == "right", str(verdict)
+    assert (verdict := verdict_on(id, lessons.blanked(code))).status == "not attempted", verdict
+
+
+@pytest.mark.parametrize(
+    ("id", "old", "new", "words"), [(id, *e) for id, edits in WRONG_ANSWERS.items() for e in edits]
+)
+def test_a_wrong_answer_is_told_its_mistake(id, old, new, words):
+    assert old in CELLS[id][1]
+    verdict = verdict_on(id, CELLS[id][1].replace(old, new))
+    assert verdict.status == "wrong" and words in str(verdict), str(verdict)

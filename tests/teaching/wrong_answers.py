@@ -1,0 +1,71 @@
+"""Plausible wrong answers, as edits to each solution: (old text, new text, words in the verdict).
+
+This also lists every published exercise id. Learners' notebooks hold them, so none may go.
+"""
+
+WRONG_ANSWERS = {
+    "00-count": [("shape[0]", "shape[1]", "channels"), ("shape[0]", "numel()", "every number")],
+    "01-predict": [("(5, 8)", "(8, 5)", "transposed"), ("(5, 8)", "5", "2 things")],
+    "01-mixed": [
+        ("torch.stack(", "torch.cat(", "torch.cat joined"),
+        ("list(boxes)", "torch.cat(boxes)", "boxes should be a list"),
+    ],
+    "01-pad": [
+        (", padding_value=-1", "", "padded with 0"),
+        ("torch.arange(padded.shape[1]) < counts[:, None]", "padded > 0", "hides word 0"),
+        (" < counts", " >= counts", "inverted"),
+    ],
+    "01-owners": [
+        ("in boxes_per_sample]", "in boxes_per_sample if len(boxes)]", "lost its number"),
+        ("repeat_interleave(counts)", "repeat(2)", "Wrong owners"),
+    ],
+    "02-move": [
+        (" if torch.is_tensor(value) else value", "", "AttributeError"),
+        ("value.to(device)", "value", "not on the device"),
+    ],
+    "02-keypoints": [
+        ("names, 2] = 1", ":, 2] = 1", "visibility 0"),
+        ("return keypoints", "return keypoints[0]", "object axis"),
+    ],
+    "02-target": [
+        (" + 1", "", "background"),
+        ('box_convert(boxes, "xywh", "xyxy")', "boxes", "still xywh"),
+        (", dtype=torch.int64", "", "dtype"),
+    ],
+    "02-halve": [
+        ("canvas_size=(height, width)", "canvas_size=(width, height)", "canvas_size"),
+        ("boxes = tv_tensors", "unused = tv_tensors", "boxes did not"),
+    ],
+    "03-constructor": [
+        ("dict(mapping, **fields)", "fields", "mapping were lost"),
+        ("dict(mapping, **fields)", "dict(mapping) or fields", "merged"),
+    ],
+    "03-devices": [("Mapping", "dict", "UserDict"), ("list | tuple", "list", "tuple")],
+    "03-pool": [(".clamp(min=1)", "", "divides by zero"), (" * mask[..., None]", "", "padding")],
+    "04-shapes": [
+        ('"short side", "channels", "never ran"', '"never ran", "channels", "short side"', "1"),
+        ('"channels"', '"short side"', "pair 2"),
+    ],
+    "04-prepare": [
+        ("to_rgb, ", "", "not made RGB"),
+        ("(24, 32)", "(32, 24)", "(height, width)"),
+        ("rows | ", "", "these keys"),
+    ],
+    "04-views": [
+        ("with_transform(augment)", "map(augment, batched=True)", "frozen"),
+        ("dataset.with_transform(plain)", "dataset.set_transform(plain) or dataset", "changed"),
+    ],
+    "05-best": [
+        ("amax(dim=1)", "mean(dim=1)", "the mean"),
+        ("crops.shape[:2]).amax(dim=1)", "(crops.shape[1], -1)).amax(dim=0)", "mixes photos"),
+        ("crops.shape[:2]", "(-1, 5)", "10 crops"),
+    ],
+    "05-loss": [
+        ("repeat_interleave", "repeat", "other photos' labels"),
+        ("model(crops.flatten(0, 1))", "model(crops)", "Fold the crops"),
+    ],
+    "05-accuracy": [
+        ("len(labels)", "(len(labels) * crops.shape[1])", "Count photos"),
+        ("crops.shape[:2])", "(crops.shape[1], -1)).transpose(0, 1)", "mixes photos"),
+    ],
+}

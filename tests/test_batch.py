@@ -1,0 +1,110 @@
+import copy
+import pickle
+import random
+from collections import namedtuple
+from dataclasses import dataclass
+
+import pytest
+import torch
+from torch.nn.utils.rnn import pack_sequence
+from torch.utils.data import DataLoader, default_collate
+from torchvision import tv_tensors
+
+from course_utils import Batch, describe
+from course_utils.nested import walk
+from course_utils.pinning import rehearse_pinning
+
+Pair = namedtuple("Pair", "left right")
+
+
+@dataclass(frozen=True)
+class Holder:
+    value: object
+
+
+class KeywordsOnly(Batch):
+    def __init__(self, *, x, inner):
+        super().__init__(x=x, inner=inner)
+
+
+def example():
+    return KeywordsOnly(x=torch.ones(2), inner=Batch(y=torch.zeros(3), name="a"))
+
+
+def tensors(batch):
+    return [part for _, part in walk(batch) if torch.is_tensor(part)]
+
+
+def random_tree(rng, depth=3):
+    if not depth:
+        return rng.choice([torch.ones(2), "text", None, 3])
+    a, b = random_tree(rng, depth - 1), random_tree(rng, rng.randrange(depth))
+    return rng.choice([[a, b], (a, b), Pair(a, b), {"a": a, 1: b}, Batch(a=a, b=b), Holder(a)])
+
+
+@pytest.mark.parametrize(
+    "trip",
+    [
+        copy.copy,
+        copy.deepcopy,
+        Batch.copy,
+        lambda batch: batch | {"z": 1},
+        lambda batch: pickle.loads(pickle.dumps(batch)),
+        lambda batch: default_collate([batch, batch]),
+        lambda batch: rehearse_pinning(batch).batch,
+        lambda batch: batch.to("meta"),
+        lambda batch: next(iter(DataLoader([batch], num_workers=1))),
+    ],
+)
+def test_a_subclass_keeps_its_type(trip):
+    original = example()
+    result = trip(original)
+    assert (type(result), type(result.inner)) == (KeywordsOnly, Batch)
+    assert describe(original) == describe(example())
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_to_moves_every_tensor_and_changes_nothing_else(seed):
+    batch = Batch(tree=random_tree(random.Random(seed)), x=torch.ones(1))
+    moved = batch.to("meta")
+    assert [(path, type(part)) for path, part in walk(moved)] == [
+        (path, type(part)) for path, part in walk(batch)
+    ]
+    assert all(tensor.is_meta for tensor in tensors(moved))
+    assert not any(tensor.is_meta for tensor in tensors(batch))
+    assert rehearse_pinning(batch).tensors_pinned == len(tensors(batch))
+
+
+def test_boxes_and_packed_sequences_move_whole():
+    boxes = tv_tensors.BoundingBoxes([[0, 0, 1, 1]], format="XYXY", canvas_size=(4, 5))
+    moved = Batch(boxes=boxes, text=pack_sequence([torch.ones(2)])).to("meta")
+    assert moved.boxes.is_meta and moved.boxes.canvas_size == (4, 5)
+    assert moved.text.data.is_meta and not moved.text.batch_sizes.is_meta
+
+
+def test_attributes_are_fields():
+    batch = Batch({"a": 1}, b=2)
+    batch.c = 3
+    del batch.a
+    assert dict(batch) == {"b": 2, "c": 3}
+    with pytest.raises(AttributeError, match="no field 'lable'"):
+        _ = batch.lable
+
+
+@pytest.mark.parametrize("name", ["data", "items", "to"])
+def test_fields_named_like_methods_are_reached_by_key(name):
+    batch = Batch(**{name: torch.ones(1)})
+    assert default_collate([batch, batch]).to("meta")[name].shape == (2, 1)
+    with pytest.raises(AttributeError, match="belongs to the class"):
+        setattr(batch, name, 1)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_real_loader_pins_and_the_batch_reaches_the_gpu(workers):
+    (batch,) = DataLoader([example()] * 2, batch_size=2, pin_memory=True, num_workers=workers)
+    assert type(batch) is KeywordsOnly and "pinned" in describe(batch)
+    assert all(tensor.is_pinned() for tensor in tensors(batch))
+    moved = batch.to("cuda", non_blocking=True)
+    assert all(tensor.is_cuda for tensor in tensors(moved))
+    assert moved.x.sum().item() == 4

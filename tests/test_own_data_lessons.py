@@ -1,0 +1,62 @@
+"""The lessons' settings for other data, on small files of each kind."""
+
+import io
+import json
+
+import datasets
+import pytest
+from PIL import Image
+
+from tests.kernels import printed
+from tools import lessons
+from tools.build_notebooks import execute, with_setting
+
+
+def run_lesson(number, value, folder):
+    (source,) = lessons.sources(number)
+    notebook = with_setting(lessons.generate(source, solution=True), value)
+    execute(notebook, folder)
+    return printed(notebook)
+
+
+def test_food101_streams_from_a_local_parquet_copy_of_its_schema(tmp_path, monkeypatch):
+    def jpeg(n):
+        Image.new("RGB" if n % 9 else "L", (80 + n, 70), n).save(file := io.BytesIO(), "JPEG")
+        return {"bytes": file.getvalue(), "path": f"{n}.jpg"}
+
+    label = datasets.ClassLabel(names=[f"dish_{n}" for n in range(101)])
+    features = datasets.Features(image=datasets.Image(), label=label)
+    columns = {"image": [jpeg(n) for n in range(30)], "label": list(range(30))}
+    # load_dataset takes "ethz/food101" for a folder if there is one.
+    shard = tmp_path / "ethz/food101/data/train-00000-of-00001.parquet"
+    shard.parent.mkdir(parents=True)
+    datasets.Dataset.from_dict(columns, features).to_parquet(shard)
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    assert "24 photos to train on, 6 to test on, 101 classes" in run_lesson(
+        "04", "food101", tmp_path
+    )
+
+
+@pytest.mark.parametrize(("lesson", "words"), [("05", "Skipped: timm/resnet18")])
+def test_a_few_small_odd_photos_and_no_network(tmp_path, monkeypatch, lesson, words):
+    for n, mode in enumerate(["RGB", "L", "RGBA", "P", "I;16", "1"]):
+        (tmp_path / "photos" / f"class {n % 2}").mkdir(parents=True, exist_ok=True)
+        Image.new(mode, (20 + 30 * n, 40), 1).save(tmp_path / f"photos/class {n % 2}/{n}.png")
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    assert words in run_lesson(lesson, "photos", tmp_path)
+
+
+def test_detection_without_keypoints(tmp_path):
+    for n in range(5):
+        Image.new("RGB", (300, 200)).save(tmp_path / f"{n}.jpg")
+    coco = {
+        "images": [{"id": f"i{n}", "file_name": f"{n}.jpg"} for n in range(5)],
+        "categories": [{"id": 0, "name": "bird"}],
+        "annotations": [
+            {"image_id": f"i{n}", "category_id": 0, "bbox": [9, 9, 80, 70]} for n in range(4)
+        ],
+    }
+    (tmp_path / "birds.json").write_text(json.dumps(coco))
+    assert "4 images to train on, 1 to test on" in run_lesson("02", "birds.json", tmp_path)

@@ -1,0 +1,29 @@
+import pytest
+
+from course_utils.__main__ import main
+from course_utils.start import lab_command
+from tools import lessons
+
+
+def test_every_notebook_is_copied_and_none_is_overwritten(tmp_path):
+    folder = tmp_path / "mes leçons"
+    assert main(["start", str(folder), "--no-launch"]) == 0
+    assert len(list(folder.rglob("*.ipynb"))) == 2 * len(lessons.sources())
+    edited, deleted = sorted(folder.glob("*.ipynb"))[:2]
+    edited.write_text("my work")
+    deleted.unlink()
+    assert main(["start", str(folder), "--no-launch"]) == 0
+    assert edited.read_text() == "my work"
+    assert deleted.read_bytes() == (lessons.NOTEBOOKS / deleted.name).read_bytes()
+
+
+def test_a_folder_that_cannot_be_made_is_explained(tmp_path, capsys):
+    (tmp_path / "file").touch()
+    with pytest.raises(SystemExit, match="1"):
+        main(["start", str(tmp_path / "file"), "--no-launch"])
+    assert "Cannot put the lessons in" in capsys.readouterr().err
+
+
+def test_jupyter_keeps_its_token_and_stays_on_loopback(tmp_path):
+    command = " ".join(lab_command(tmp_path.parent))
+    assert "--ip=127.0.0.1" in command and "token" not in command.lower()
