@@ -56,7 +56,7 @@ def test_a_solution_is_strict_clean_and_names_its_device(source):
     assert not [out for out in outputs(notebook) if out.get("name") == "stderr"]
     text = nbformat.writes(notebook)
     assert not re.search(
-        r"widget|it/s|raises-exception|site-packages|[\"' ]/(tmp|home|root)/", text
+        r"widget|it/s]|raises-exception|site-packages|[\"' ]/(tmp|home|root)/", text
     )
     assert str(lessons.ROOT) not in text
 

@@ -26,7 +26,7 @@ def _draw(images: Sequence[Any], title: str, captions: Sequence[str], columns: i
             panel.imshow(image.convert("RGB"))
         else:
             pixels = image.detach().cpu().expand(3, -1, -1).permute(1, 2, 0)
-            panel.imshow(pixels.clamp(0, 1) if pixels.is_floating_point() else pixels)
+            panel.imshow((pixels.clamp(0, 1) if pixels.is_floating_point() else pixels).numpy())
     for panel, caption in zip(panels, captions, strict=False):
         panel.set_title(caption, fontsize=10, parse_math=False)
     return panels
