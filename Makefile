@@ -1,7 +1,7 @@
 PYTHON ?= python3
 RUN := .venv/bin/python
 
-.PHONY: start test test-gpu lint notebooks
+.PHONY: start test test-gpu lint notebooks benchmark
 
 start: .venv/course.stamp
 	$(RUN) -m course_utils start
@@ -19,6 +19,9 @@ lint: .venv/dev.stamp
 
 notebooks: .venv/dev.stamp
 	$(RUN) -m tools.build_notebooks $(LESSON)
+
+benchmark: .venv/dev.stamp
+	$(RUN) -m tools.benchmark $(if $(PHOTOS),"$(PHOTOS)")
 
 # A stamp is written last, so an interrupted installation is taken up again.
 .venv/course.stamp: pyproject.toml constraints.txt

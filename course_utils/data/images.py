@@ -51,15 +51,24 @@ def read_header(path: str | os.PathLike[str]) -> tuple[int, tuple[int, int]]:
         return orientation, image.size if sideways else (image.height, image.width)
 
 
-def read_image(path: str | os.PathLike[str]) -> torch.Tensor:
+def read_image(
+    path: str | os.PathLike[str], *, shrink_towards: tuple[int, int] | None = None
+) -> torch.Tensor:
     """An image file as an upright uint8 `[3, H, W]` tensor.
 
     The content decides the format, not the name. Alpha is dropped, and of an animation or a
     multi-picture file the first frame is read.
+
+    `shrink_towards` is the `(height, width)` that you will resize to. A much larger JPEG is then
+    decoded at a half, quarter or eighth of its size, but never under twice those sides.
     """
     path = os.path.expanduser(path)
     with _opened(path) as image:  # Reads the header only, and enforces Pillow's pixel limit.
-        if image.format in ("JPEG", "MPO") and _orientation(image) == 1:
+        orientation, full_size = _orientation(image), image.size
+        if shrink_towards is not None:
+            height, width = shrink_towards[::-1] if orientation > 4 else shrink_towards
+            image.draft(None, (2 * width, 2 * height))  # TorchCodec decodes at full size only.
+        if image.format in ("JPEG", "MPO") and orientation == 1 and image.size == full_size:
             return decode_jpeg(path, mode="RGB")  # type: ignore[return-value]
         # TorchCodec reads no BMP or TIFF. Pillow also turns photos exactly as load_photos does.
         ImageOps.exif_transpose(image, in_place=True)

@@ -1,0 +1,1 @@
+"""Time photo pipelines against each other."""

@@ -1,0 +1,86 @@
+"""python -m tools.benchmark [FOLDER]: time each pipeline on the photos anywhere under FOLDER."""
+
+import argparse
+import platform
+import random
+import shutil
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+from statistics import median
+
+import torch
+
+from course_utils import get_device
+from course_utils.data.folders import EXTENSIONS
+from course_utils.data.threaded import usable_cores
+from course_utils.paths import course_path
+from tools.benchmark import measure
+from tools.benchmark.pipelines import BASELINE, BATCH, CEILING, DALI, contenders
+
+
+def find_photos(folder: Path) -> list[Path]:
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in EXTENSIONS
+        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
+    )
+
+
+def stage(photos: list[Path], count: int, folder: Path) -> None:
+    """Copy in `count` photos, repeating them if need be, so that start-up does not dominate."""
+    folder.mkdir(parents=True)
+    photos = random.Random(0).sample(photos, len(photos))
+    for number in range(count):
+        photo = photos[number % len(photos)]
+        shutil.copyfile(photo, folder / f"{number:06}_{photo.name}")
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", type=Path, default=course_path("data", "photos"))
+    parser.add_argument("--batches", type=int, default=20, help="in each epoch")
+    parser.add_argument("--rounds", type=int, default=7)
+    options = parser.parse_args(arguments)
+    if not (photos := find_photos(options.folder.expanduser())):
+        parser.error(f"There are no photos under {options.folder}.")
+    if min(options.batches, options.rounds) < 1:
+        parser.error("--batches and --rounds must be at least 1.")
+
+    device, cores, count = get_device(), usable_cores(), options.batches * BATCH
+    card = torch.cuda.get_device_name(device) if device.type == "cuda" else device
+    print(f"{count} photos an epoch ({min(count, len(photos))} distinct), {options.rounds} rounds")
+    print(f"{platform.system()} {platform.machine()}, {cores} cores, batches on {card}")
+    names = ("torch", "torchvision", "torchcodec", "datasets", "pillow")
+    print(", ".join(f"{name} {version(name)}" for name in names), end="\n\n", flush=True)
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        stage(photos, count, Path(scratch, "photos", "all"))
+        epochs = contenders(Path(scratch, "photos"), Path(scratch), cores, device)
+        batched = {name: epoch for name, epoch in epochs.items() if name != CEILING}
+        gaps = {n: measure.pixel_difference(e, epochs[BASELINE]) for n, e in batched.items()}
+        seconds = measure.interleaved(epochs, options.rounds, device)
+
+        print("| Pipeline | Photos/s, median | Range | Against baseline | Pixel difference |")
+        print("| --- | ---: | ---: | ---: | ---: |")
+        for name, times in seconds.items():
+            spread = f"{count / max(times):,.0f} to {count / min(times):,.0f}"
+            ratio = median(seconds[BASELINE]) / median(times)
+            gap = f"{gaps[name]:.2f}" if name in gaps else ""
+            print(f"| {name} | {count / median(times):,.0f} | {spread} | {ratio:.1f}x | {gap} |")
+        if DALI in seconds:
+            ratio = median(seconds[DALI]) / median(seconds["photo_loader"])
+            print(f"\nphoto_loader against DALI: {ratio:.1f}x")
+        else:
+            print("\nSkipped DALI: it is not installed.")
+        if device.type != "cuda":
+            print("Skipped the copy, nvJPEG and ResNet-18 measurements: they need CUDA.")
+            return
+        step = measure.resnet_step(device)
+        print("\n| Pipeline | Share of ResNet-18 training spent waiting |\n| --- | ---: |")
+        for name, epoch in batched.items():
+            print(f"| {name} | {measure.waiting_share(epoch, step, device):.0%} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,71 @@
+"""Time epochs in interleaved rounds, and check that they deliver the same pictures."""
+
+import random
+import time
+from collections.abc import Callable
+
+import torch
+
+from tools.benchmark.pipelines import Epoch
+
+
+def _clock(device: torch.device) -> float:
+    if device.type in ("cuda", "mps"):
+        torch.accelerator.synchronize()
+    return time.perf_counter()
+
+
+def pixel_difference(epoch: Epoch, baseline: Epoch) -> float:
+    """The mean distance from the baseline's pixels, out of 255. Also warms `epoch` up."""
+    differences = []
+    for ours, theirs in zip(epoch(), baseline(), strict=True):
+        if (ours.shape, ours.dtype, ours.device) != (theirs.shape, theirs.dtype, theirs.device):
+            raise ValueError(f"A contender gave {ours.shape} {ours.dtype} on {ours.device}.")
+        differences.append((ours - theirs).abs().mean().item())
+    return 255 * sum(differences) / len(differences)
+
+
+def interleaved(
+    epochs: dict[str, Epoch], rounds: int, device: torch.device
+) -> dict[str, list[float]]:
+    """Seconds for each epoch in each round. The order changes, so that drift favours nobody."""
+    seconds: dict[str, list[float]] = {name: [] for name in epochs}
+    rng = random.Random(0)
+    for _ in range(rounds):
+        for name in rng.sample(list(epochs), len(epochs)):
+            started = _clock(device)
+            for _batch in epochs[name]():
+                pass
+            seconds[name].append(_clock(device) - started)
+            time.sleep(0.3)  # Lets a pipeline that reads ahead finish, off the next one's time.
+    return seconds
+
+
+def resnet_step(device: torch.device) -> Callable[[torch.Tensor], None]:
+    """One training step of a ResNet-18, on any batch of images."""
+    from torchvision.models import resnet18
+
+    model = resnet18().to(device)
+    optimiser = torch.optim.SGD(model.parameters(), lr=1e-3)
+
+    def step(images: torch.Tensor) -> None:
+        labels = torch.zeros(len(images), dtype=torch.int64, device=device)
+        optimiser.zero_grad()
+        torch.nn.functional.cross_entropy(model(images), labels).backward()
+        optimiser.step()
+
+    return step
+
+
+def waiting_share(
+    epoch: Epoch, step: Callable[[torch.Tensor], None], device: torch.device
+) -> float:
+    """The share of a training epoch that would vanish if every batch were already there."""
+    ready = [batch.clone() for batch in epoch()]
+    seconds = []
+    for batches in (ready[:2], ready, epoch()):  # The first pass only warms up.
+        started = _clock(device)
+        for images in batches:
+            step(images)
+        seconds.append(_clock(device) - started)
+    return max(0.0, 1 - seconds[1] / seconds[2])
