@@ -1,6 +1,6 @@
 """Show samples, batches and results: text trees, figures and a progress bar."""
 
-from course_utils.display.charts import plot_bars, plot_grid, plot_training
+from course_utils.display.charts import plot_bars, plot_grid, plot_timeline, plot_training
 from course_utils.display.pictures import show_images, show_targets
 from course_utils.display.progress import progress
 from course_utils.display.style import COLOURS, new_figure
@@ -12,6 +12,7 @@ __all__ = [
     "new_figure",
     "plot_bars",
     "plot_grid",
+    "plot_timeline",
     "plot_training",
     "progress",
     "show_images",

@@ -58,3 +58,17 @@ def plot_grid(rows: Mapping[str, Sequence[int]], title: str, label: str) -> None
     panel.set_yticks(range(len(rows)), list(rows))
     panel.set(xlabel=label, xticks=range(widest))
     panel.invert_yaxis()
+
+
+def plot_timeline(runs: Mapping[str, Sequence[tuple[float, float, float]]], title: str) -> None:
+    """A row for each run of `(asked, arrived, finished)` times: the waits and the steps."""
+    panel, names = new_figure(title, size=(9, 1.5 + 0.6 * len(runs))), []
+    for y, (name, events) in enumerate(runs.items()):
+        asked, arrived, finished = (np.array(events) - events[0][0]).T
+        waits = panel.barh(y, arrived - asked, 0.6, asked, color=COLOURS["orange"])
+        steps = panel.barh(y, finished - arrived, 0.6, arrived, color=COLOURS["blue"])
+        names.append(f"{name}\n{(arrived - asked).sum() / finished[-1]:.0%} waiting")
+    panel.set_yticks(range(len(runs)), names)
+    panel.set(xlabel="seconds", ylim=(len(runs) - 0.5, -0.5))
+    labels = ["waiting for data", "training step"]
+    panel.figure.legend([waits, steps], labels, loc="outside lower center", ncols=2, frameon=False)

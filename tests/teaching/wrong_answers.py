@@ -68,4 +68,42 @@ WRONG_ANSWERS = {
         ("len(labels)", "(len(labels) * crops.shape[1])", "Count photos"),
         ("crops.shape[:2])", "(crops.shape[1], -1)).transpose(0, 1)", "mixes photos"),
     ],
+    "06-travel": [
+        ("partial(torch.mul, other=factor)", "lambda image: image * factor", "no address"),
+        ("other=factor", "other=2", "multiply by 0.5"),
+    ],
+    "06-seed": [
+        ("[seed, epoch, index]", "seed + 1000 * epoch + index", "repeats the draws"),
+        ("[seed, epoch, index]", "", "same draws"),
+    ],
+    "06-shard": [
+        ("files[me::workers]", "files", "opened twice"),
+        ("me::workers", "me * (len(files) // workers) :][: len(files) // workers", "never read"),
+    ],
+    "07-wait": [
+        ("(events[-1][2] - events[0][0])", "events[-1][2]", "start at zero"),
+        ("return waited", "return 1 - waited", "spent in steps"),
+    ],
+    "07-normalise": [
+        ("images.to(device) / 255", "(images / 255).to(device)", "before the copy"),
+        ("[:, None, None]", "", "along the width"),
+        (" / 255", "", "255 first"),
+    ],
+    "07-key": [("size, [", "[", "size changes"), ("st_mtime_ns", "st_size", "edited")],
+    "08-epochs": [
+        ("set_epoch(epoch)", "set_epoch(0)", "order of epoch 0"),
+        ("set_epoch(epoch)", "set_epoch(max(0, epoch - 1))", "too late"),
+    ],
+    "08-share": [
+        ("range(rank, length,", "range(rank, length - length % world_size,", "left out"),
+        (
+            "range(rank, length, world_size)",
+            "DistributedSampler(range(length), world_size, rank)",
+            "repeated",
+        ),
+    ],
+    "08-score": [
+        ("return sum(", "return sum(c / s for c, s in counts) / len(counts) or sum(", "mean of"),
+        ("in counts)", "in counts[:1])", "rank 0"),
+    ],
 }

@@ -1,0 +1,93 @@
+"""Lesson 07."""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from course_utils.teaching.exercise import exercise, require, require_same, run
+
+
+@exercise(
+    "07-wait",
+    "One batch's wait is arrived - asked.",
+    "Add up the waits first, and divide once. The clock does not start at zero.",
+    "The whole time is the last finished minus the first asked.",
+)
+def wait(answer: Any) -> None:
+    for events in ([(10, 13, 14), (14, 15, 24)], [(5, 6, 9)], [(2, 2, 3), (3, 3, 5)]):
+        waited, total = sum(b - a for a, b, _ in events), events[-1][2] - events[0][0]
+        each = sum((b - a) / (c - a) for a, b, c in events) / len(events)
+        slips = {
+            "That is the share spent in steps.": 1 - waited / total,
+            "The clock does not start at zero.": waited / events[-1][2],
+            "You averaged the batches' shares, but long batches count for more.": each,
+        }
+        require_same(waited / total, run(answer, events), f"Wrong share for {events}.", slips)
+
+
+class _Copies(TorchFunctionMode):
+    """Notes the dtype of each batch that leaves the CPU."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.dtypes: list[torch.dtype] = []
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        if func is torch.Tensor.to and args[0].is_cpu and result.is_meta and result.ndim == 4:
+            self.dtypes.append(result.dtype)
+        return result
+
+
+@exercise(
+    "07-normalise",
+    "Move first, and do the arithmetic afterwards. Dividing uint8 by 255 gives float32.",
+    "Make mean and std tensors on the device. Which axis do three numbers line up with?",
+    "torch.tensor(mean, device=device)[:, None, None] is [3, 1, 1], and lines up with channels.",
+)
+def normalise(answer: Any) -> None:
+    mean, std = [0.5, 0.4, 0.3], [0.2, 0.25, 0.5]
+    centre, spread = torch.tensor(mean), torch.tensor(std)
+    for shape in ((2, 3, 3, 3), (1, 3, 4, 5)):
+        images = torch.randint(256, shape, dtype=torch.uint8)
+        wanted = (images / 255 - centre[:, None, None]) / spread[:, None, None]
+        slips = {"Divide by 255 first.": (images - centre[:, None, None]) / spread[:, None, None]}
+        if shape[-1] == 3:
+            slips["The means went along the width."] = (images / 255 - centre) / spread
+        result = run(answer, torch.device("cpu"), images, mean, std)
+        require_same(wanted, result, "The values are wrong.", slips)
+    with _Copies() as copies:
+        result = run(answer, torch.device("meta"), images, mean, std)
+    require(result.is_meta, "The result is not on the device passed in.", wanted.to("meta"), result)
+    message = "The images were converted before the copy, which makes it four times as large."
+    require(set(copies.dtypes) <= {torch.uint8}, message, "[torch.uint8]", str(copies.dtypes))
+
+
+@exercise(
+    "07-key",
+    "List all that the cached pixels depend on. Each of those belongs in the key.",
+    "For each file, in order, take its path and the time of its last edit.",
+    "Return size together with a list of (str(path), path.stat().st_mtime_ns).",
+)
+def key(answer: Any) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        a, b, c = (Path(folder, f"{name}.jpg") for name in "abc")
+        for path in (a, b, c):
+            path.write_bytes(b"old")
+            os.utime(path, (1e9, 1e9))
+        first = run(answer, [a, b], (8, 8))
+        stable = run(answer, [a, b], (8, 8)) == first
+        require(stable, "The key changes when nothing has.", "the same key", "a new key")
+        keys = {
+            "the size changes": run(answer, [a, b], (8, 9)),
+            "a file is swapped for another": run(answer, [a, c], (8, 8)),
+            "the files are reordered": run(answer, [b, a], (8, 8)),
+        }
+        b.write_bytes(b"new")
+        keys["a file is edited"] = run(answer, [a, b], (8, 8))
+    for change, later in keys.items():
+        require(later != first, f"The key stays the same when {change}.", "a new key", "the old")

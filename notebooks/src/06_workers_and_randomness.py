@@ -1,0 +1,474 @@
+# ---
+# jupyter:
+#   lesson:
+#     question: Why does `num_workers=2` crash on my laptop, or repeat my data?
+#     teaching_minutes: 25
+#     exercise_minutes: 15
+# ---
+
+# %% [markdown]
+# # 06 · Workers and randomness
+#
+# A notebook runs well on a Linux server. On a Mac or on Windows it stops with *Can't pickle*, and
+# the usual advice is to set `num_workers=0`. Back on the server, the same workers are quietly
+# repeating each other's "random" numbers. Both faults come from one fact, which is that a worker
+# has a **copy** of your dataset.
+#
+# By the end you can:
+#
+# - make workers work from a notebook, on any system;
+# - keep augmentation random across workers and epochs, and repeat a run exactly;
+# - split a stream between workers;
+# - tell which of your changes a worker will never see.
+
+# %% tags=["setup"]
+import importlib
+import pickle
+import subprocess
+import sys
+import tempfile
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch.utils.data import DataLoader, Dataset, IterableDataset, get_worker_info
+
+from course_utils import get_device, portable
+from course_utils.data import photo_loader
+from course_utils.display import plot_grid, plot_training, progress
+from course_utils.models import small_classifier
+from course_utils.teaching import check, expect_error, hint
+
+device = get_device()
+print("This notebook ran on:", device)
+
+# %% [markdown]
+# ## The symptom
+#
+# With `num_workers=2`, a loader starts two more Python processes, its *workers*, which make batches
+# while your loop trains. There are two ways to start a process.
+#
+# | | The worker gets your dataset by | The default on |
+# | --- | --- | --- |
+# | **fork** | inheriting a copy of everything in memory | Linux, up to Python 3.13 |
+# | **spawn** | starting a fresh Python, and being sent it *pickled*, as bytes | Windows and macOS |
+#
+# From Python 3.14 Linux uses *forkserver*, which sends a pickle too. A loader can ask for spawn
+# anywhere, so we can all see what a Windows user sees.
+
+# %%
+spawn = {"num_workers": 1, "multiprocessing_context": "spawn"}
+with expect_error(pickle.PicklingError, "lambda"):
+    next(iter(DataLoader(range(4), batch_size=2, collate_fn=lambda samples: sum(samples), **spawn)))
+
+# %% [markdown]
+# ## The cause
+#
+# **Predict:** when you pickle a function, is its code in the bytes?
+
+
+# %%
+def add_up(samples):
+    return sum(samples)
+
+
+packed = pickle.dumps(add_up, protocol=0)  # protocol 0 is readable
+packed
+
+# %% [markdown]
+# No. Pickle wrote down an address: "the thing called `add_up`, in the module `__main__`". A lambda
+# has no name, so it has no address. Giving it a name is not enough in a notebook, though. `__main__`
+# is where our cells live, and a fresh Python has not run our cells. Let us hand one those bytes.
+
+# %%
+unpack = "import pickle, sys; pickle.loads(sys.stdin.buffer.read())"
+fresh = subprocess.run([sys.executable, "-c", unpack], input=packed, capture_output=True)
+print(fresh.stderr.decode().splitlines()[-1])
+assert b"AttributeError" in fresh.stderr
+
+# %% [markdown]
+# A spawned worker dies in just this way, often with that line in the terminal behind Jupyter. All
+# that the notebook says is *DataLoader worker exited unexpectedly*. Classes are pickled by address
+# too, so a `Dataset` written in a cell fails likewise.
+#
+# ## The fix
+#
+# ### Give the code an address
+#
+# Put it in a `.py` file and import it. This is the right fix for code that you will keep. (In a
+# script, also put the training under `if __name__ == "__main__":`, since each spawned worker
+# imports the script.)
+
+# %%
+with tempfile.TemporaryDirectory() as folder:
+    Path(folder, "my_collate.py").write_text("def add_up(samples):\n    return sum(samples)\n")
+    sys.path.append(folder)  # not needed for a file beside your notebook
+    my_collate = importlib.import_module("my_collate")
+    print(list(DataLoader(range(4), batch_size=2, collate_fn=my_collate.add_up, **spawn)))
+
+# %% [markdown]
+# ### Or send the code itself
+#
+# While you experiment, you want your code in cells. The `cloudpickle` library packs a function's code,
+# and whatever it refers to, in place of its address. So we wrap the function in an object that tells
+# pickle: "to rebuild me, call `pickle.loads` on these bytes".
+
+# %%
+import cloudpickle
+
+
+class ByValue:
+    def __init__(self, function):
+        self.function = function
+
+    def __call__(self, samples):
+        return self.function(samples)
+
+    def __reduce__(self):
+        return pickle.loads, (cloudpickle.dumps(self.function),)
+
+
+list(DataLoader(range(4), batch_size=2, collate_fn=ByValue(lambda s: sum(s)), **spawn))
+
+# %% [markdown]
+# The finished version is `portable`. It wraps datasets as well as functions. It also covers the way
+# back: a batch whose class was written in a cell has no address either, and a plain loader would
+# wait for it for ever. From here on we wrap every dataset in `portable`, and use this machine's own
+# way of starting workers. With spawn, expect each start to take a few seconds.
+#
+# ### Exercise 1: a transform that can travel
+#
+# `lambda image: image * factor` cannot reach a spawned worker. Return something that does the same
+# and can. Use `portable`, or do without: `partial(function, name=value)` fixes one argument of a
+# function that already has an address, such as `torch.mul(input, other)`.
+
+
+# %% tags=["exercise"]
+def scale_by(factor):
+    # BEGIN ANSWER
+    return partial(torch.mul, other=factor)
+    # END ANSWER
+
+
+check("06-travel", scale_by)
+
+# %% [markdown]
+# ### Copies repeat each other
+#
+# Now for the faults that raise nothing, and that happen under fork too. This dataset stands in for a
+# random augmentation: each sample is a random number, from a generator that was seeded with care.
+
+
+# %%
+class Lottery(Dataset):
+    def __init__(self):
+        self.rng = np.random.default_rng(0)
+
+    def __len__(self):
+        return 8
+
+    def __getitem__(self, index):
+        return self.rng.integers(1000)
+
+
+def two_epochs(dataset):
+    loader = DataLoader(portable(dataset), batch_size=2, num_workers=2)
+    return {f"epoch {n}": torch.cat(list(loader)).tolist() for n in range(2)}
+
+
+# %% [markdown]
+# The workers take turns, one whole batch at a time. **Predict** how many different numbers there
+# will be among the sixteen.
+
+# %% alt="Two identical rows of eight numbers. Within a row, every pair of numbers appears twice."
+draws = two_epochs(Lottery())
+plot_grid(draws, "A stored generator (orange numbers are repeats)", "sample")
+assert len(set(draws["epoch 0"] + draws["epoch 1"])) == 4
+
+# %% [markdown]
+# Four. Each worker has a copy of the generator in the same state, so they draw the same numbers. At
+# the end of the epoch the workers are thrown away. The original was never used, so the next epoch's
+# copies start from the same place again.
+#
+# PyTorch gives each new worker a new seed for the **global** generators of `torch`, `random` and
+# NumPy. (Older posts warn about NumPy's. That has been mended.) It cannot know about one that you
+# stored. So the simplest fix is to store none. torchvision's transforms already work this way.
+
+
+# %% alt="Two rows of eight numbers, all different."
+class FairLottery(Lottery):
+    def __getitem__(self, index):
+        return np.random.randint(1000)  # or torch.randint, or random.randrange
+
+
+torch.manual_seed(1)
+draws = two_epochs(FairLottery())
+plot_grid(draws, "The global generator, reseeded in every worker", "sample")
+assert len(set(draws["epoch 0"] + draws["epoch 1"])) > 12
+
+# %% [markdown]
+# If a library insists on a generator of its own, make it inside `__getitem__`, and seed it from the
+# global one: `np.random.default_rng(torch.randint(2**62, ()).item())`.
+#
+# ### Exercise 2: bug hunt
+#
+# Another good scheme seeds each sample from its epoch and index, so that its augmentation is the same
+# whichever worker makes it. This attempt can be repeated exactly, but look at the two epochs.
+
+
+# %%
+def buggy_rng(seed, epoch, index):
+    return np.random.default_rng(seed + epoch + index)
+
+
+for epoch in range(2):
+    print([int(buggy_rng(0, epoch, index).integers(1000)) for index in range(6)])
+
+# %% [markdown]
+# Return a generator that is the same for the same three numbers, and unrelated for any other three.
+# `default_rng` accepts a list of integers as its seed.
+
+
+# %% tags=["exercise"]
+def sample_rng(seed, epoch, index):
+    # BEGIN ANSWER
+    return np.random.default_rng([seed, epoch, index])
+    # END ANSWER
+
+
+check("06-seed", sample_rng)
+
+# %% [markdown]
+# ### Copies of a stream
+#
+# So far the loader has chosen indices and dealt them out to its workers. An `IterableDataset`, or
+# *stream*, has no indices: it just yields samples, as when reading a huge log. There is nothing to
+# deal out, so every worker reads all of its own copy. It is up to the stream to ask which worker
+# it is in, and keep only that worker's share, or *shard*.
+
+
+# %%
+class Log(IterableDataset):
+    def __iter__(self):
+        return iter(range(6))
+
+
+class ShardedLog(Log):
+    def __iter__(self):
+        worker = get_worker_info()  # None without workers
+        me, workers = (worker.id, worker.num_workers) if worker else (0, 1)
+        for position, line in enumerate(super().__iter__()):
+            if position % workers == me:
+                yield line
+
+
+# %% alt="The plain stream gives each of six lines twice. The sharded one gives each once."
+lines = {
+    name: list(DataLoader(portable(stream), batch_size=None, num_workers=2))
+    for name, stream in {"plain": Log(), "sharded": ShardedLog()}.items()
+}
+plot_grid(lines, "One epoch of a six-line stream, with two workers", "order of arrival")
+assert len(lines["plain"]) == 12 and sorted(lines["sharded"]) == list(range(6))
+
+# %% [markdown]
+# Skip a line *before* the costly work on it, or every worker still does all the work.
+#
+# ### Exercise 3: shard by file
+#
+# Better still is never to open another worker's files. `files` is a list of names, and `read(name)`
+# gives a file's lines. Return a list of the lines for worker `me` out of `workers`. Between them the
+# workers must read every file exactly once, and their numbers of files must differ by one at most.
+
+
+# %% tags=["exercise"]
+def my_lines(files, read, me, workers):
+    # BEGIN ANSWER
+    return [line for name in files[me::workers] for line in read(name)]
+    # END ANSWER
+
+
+check("06-shard", my_lines)
+
+# %% [markdown]
+# ### Copies go stale
+#
+# Starting workers for each epoch is slow, so `persistent_workers=True` keeps them. They keep their
+# copies too. **Predict** which epoch this dataset's workers think it is.
+
+
+# %%
+class Clock(Dataset):
+    def __init__(self):
+        self.epoch = 0
+        self.shared_epoch = torch.tensor(0).share_memory_()
+
+    def __len__(self):
+        return 1
+
+    def __getitem__(self, index):
+        return self.epoch, self.shared_epoch.item()
+
+
+clock = Clock()
+loader = DataLoader(portable(clock), batch_size=None, num_workers=1, persistent_workers=True)
+for epoch in range(3):
+    clock.epoch = epoch
+    clock.shared_epoch.fill_(epoch)
+    ((plain, shared),) = loader
+    print(f"epoch {epoch}: the worker's attribute is {plain}, and its shared tensor is {shared}")
+assert (plain, shared) == (0, 2)
+del loader  # which stops its worker
+
+# %% [markdown]
+# The attribute never changes. Anything that you adjust between epochs, such as an image size or the
+# strength of an augmentation, is stuck in the same way. A tensor in *shared memory* is the exception:
+# every copy of it is the same piece of memory. Change it in place, as `fill_` does.
+#
+# ## The proof
+#
+# Now the pieces together: a dataset written in a cell, with a random crop and flip, feeding a model
+# from two persistent workers. `photo_loader`, from lesson 07, just fetches the course's photos at a
+# small size.
+
+
+# %%
+class Augmented(Dataset):
+    def __init__(self, images, labels):
+        self.images, self.labels = images, labels
+
+    def __len__(self):
+        return len(self.images)
+
+    def __getitem__(self, index):
+        top, left, flip = torch.randint(16, (3,)).tolist()
+        crop = self.images[index, :, top : top + 48, left : left + 48]
+        return crop.flip(2) if flip % 2 else crop, self.labels[index]
+
+
+(train,) = photo_loader(None, (64, 64), 1000, split="train", device="cpu")
+(test,) = photo_loader(None, (64, 64), 1000, split="test")
+
+# %% [markdown]
+# A loader draws its shuffling *and* its workers' seeds from one generator. Pass it your own, and the
+# batches depend on that seed and on `num_workers`, whatever else the program does with random numbers.
+
+
+# %%
+def seeded_loader(seed):
+    dataset, generator = Augmented(train.image, train.label), torch.Generator().manual_seed(seed)
+    options = {"num_workers": 2, "persistent_workers": True, "generator": generator}
+    return DataLoader(portable(dataset), batch_size=32, shuffle=True, **options)
+
+
+# %% tags=["nbval-ignore-output"]
+torch.manual_seed(0)
+loader, model = seeded_loader(7), small_classifier(4).to(device)
+epochs, losses, fingerprints = 20, [], []
+optimiser = torch.optim.AdamW(model.parameters())
+schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-3, epochs * len(loader))
+for _ in progress(range(epochs)):
+    for images, labels in loader:
+        fingerprints.append(images.double().sum().item())
+        loss = F.cross_entropy(model(images.to(device)), labels.to(device))
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        schedule.step()
+        losses.append(loss.item())
+
+# %% [markdown]
+# We kept the sum of each batch's pixels as a fingerprint. No two should be alike, and a second loader
+# with the same seed should give the same ones again.
+
+# %% tags=["nbval-ignore-output"] alt="The loss falls, and held-out accuracy is far above the one in four of chance."
+loader = seeded_loader(7)
+again = [images.double().sum().item() for images, _ in islice(loader, 10)]
+del loader
+assert len(set(fingerprints)) == len(fingerprints) and again == fingerprints[:10]
+print(len(fingerprints), "batches, all different; a second run begins with the same ten")
+
+with torch.no_grad():
+    accuracy = (model.eval()(test.image).argmax(1) == test.label).float().mean().item()
+scores = {"model": accuracy, "chance": 1 / 4}
+plot_training(losses, scores, "Trained from two workers", "held-out accuracy")
+assert accuracy > 0.6
+
+# %% [markdown]
+# The model learns, the augmentation never repeats, and the run can be replayed. That makes the
+# *data* repeatable. Arithmetic can still differ slightly between machines, and between runs on a GPU.
+#
+# ## Recap
+#
+# | Symptom | Cause | Fix |
+# | --- | --- | --- |
+# | `Can't pickle <function <lambda>`; `Can't get attribute`; `worker exited unexpectedly` | pickle sends an address that a fresh Python lacks | a module, or `portable` |
+# | the same augmentations in every worker and epoch | a stored generator is copied | use the global generators |
+# | every sample of a stream comes several times | each worker reads its whole copy | shard with `get_worker_info()` |
+# | a change between epochs has no effect | persistent workers keep their copies | a shared tensor, or fresh workers |
+#
+# Read on: [multi-process loading](https://docs.pytorch.org/docs/stable/data.html#multi-process-data-loading),
+# [reproducibility](https://docs.pytorch.org/docs/stable/notes/randomness.html#dataloader) and
+# [start methods](https://docs.python.org/3/library/multiprocessing.html#contexts-and-start-methods).
+#
+# ## Going further
+#
+# ### One thing that is not copied
+#
+# An open file cannot be pickled, so under spawn a dataset that holds one fails at once. Under fork
+# it is worse: all the processes **share one position** in the file. Here a worker reads, and *our*
+# position moves.
+
+
+# %% tags=["nbval-ignore-output"]
+class Records(Dataset):
+    def __init__(self, file):
+        self.file = file
+
+    def __getitem__(self, index):
+        self.file.seek(4 * index)
+        return self.file.read(4)
+
+
+if sys.platform == "linux":
+    with tempfile.TemporaryFile(buffering=0) as file:
+        file.write(b"zeroone two ")
+        file.seek(0)
+        list(DataLoader(Records(file), sampler=[1], num_workers=1, multiprocessing_context="fork"))
+        print("we left the file at 0, and now it is at", file.tell())
+        assert file.tell() == 8
+else:
+    print("Skipped: this needs fork.")
+
+# %% [markdown]
+# With two workers, one can `seek` between the other's `seek` and `read`, which then returns the
+# wrong record. It happens now and then, and never with `num_workers=0`. The same goes for open HDF5
+# files, zip files and database connections. Store the **path**, and open it in `__getitem__`.
+#
+# ### How many workers?
+#
+# Start with the number of cores that you can spare, and measure, as lesson 07 does. Each worker
+# costs memory, and hands its batches over through shared memory. In a container that is often tiny,
+# and the sign is a *bus error*: raise Docker's `--shm-size`.
+
+# %% [markdown] tags=["instructor"]
+# ## Misconceptions to expect
+#
+# - "Workers are threads, and share my dataset." They are processes, with copies.
+# - "Workers do not work on Windows." They need code that has an address, or `portable`.
+# - "Seeding a generator in `__init__` is the careful thing to do." It causes the repeats.
+# - "NumPy needs a `worker_init_fn`." Its global generator does not.
+#
+# ## Questions for the room
+#
+# - A dataset counts its calls in `self.count`. What does it say after an epoch with workers? (Zero.)
+# - Would duplicated samples make the training loss look better or worse?
+# - Why do the batches change with `num_workers`, for one seed? How does exercise 2 avoid that?
+#
+# ## Where people get stuck
+#
+# - On Windows and macOS every loader takes seconds to start. Warn them, so that nobody interrupts it.
+# - Exercise 1: a `def` inside the function has no address either.
+# - Exercise 3: cutting the list into equal blocks loses the remainder.
