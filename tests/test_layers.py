@@ -21,5 +21,5 @@ def test_nothing_imports_teaching_or_tools():
 
 
 def test_the_take_home_helpers_stand_alone():
-    for name in ("batch", "collate", "crops", "device", "nested", "pinning", "workers"):
+    for name in ("batch", "collate", "crops", "device", "nested", "pinning", "transfer", "workers"):
         assert not imported(PACKAGE / f"{name}.py") & ABOVE_HELPERS, name

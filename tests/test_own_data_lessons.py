@@ -38,7 +38,9 @@ def test_food101_streams_from_a_local_parquet_copy_of_its_schema(tmp_path, monke
     )
 
 
-@pytest.mark.parametrize(("lesson", "words"), [("05", "Skipped: timm/resnet18")])
+@pytest.mark.parametrize(
+    ("lesson", "words"), [("05", "Skipped: timm/resnet18"), ("07", "photo_loader, cached:")]
+)
 def test_a_few_small_odd_photos_and_no_network(tmp_path, monkeypatch, lesson, words):
     for n, mode in enumerate(["RGB", "L", "RGBA", "P", "I;16", "1"]):
         (tmp_path / "photos" / f"class {n % 2}").mkdir(parents=True, exist_ok=True)

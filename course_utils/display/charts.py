@@ -44,14 +44,19 @@ def plot_training(
     _bars(right, scores, label, digits=2)
 
 
-def plot_grid(rows: Mapping[str, Sequence[int]], title: str, label: str) -> None:
-    """Rows of whole numbers as tiles. Numbers that occur more than once are orange and bold."""
+def plot_grid(
+    rows: Mapping[str, Sequence[int]], title: str, label: str, *, per_row: bool = False
+) -> None:
+    """Rows of whole numbers as tiles. Numbers that occur more than once are orange and bold.
+
+    `per_row` counts repeats within each row, for rows that are alternatives to each other.
+    """
     widest = max(len(row) for row in rows.values())
     panel = new_figure(title, size=(max(7, min(10, 2 + 0.5 * widest)), 1.2 + 0.45 * len(rows)))
     everything = [number for row in rows.values() for number in row]
     for y, row in enumerate(rows.values()):
         for x, number in enumerate(row):
-            repeated = everything.count(number) > 1
+            repeated = (row if per_row else everything).count(number) > 1
             panel.bar(x, 0.8, 0.9, y - 0.4, color=COLOURS["orange" if repeated else "sky"])
             weight = "bold" if repeated else "normal"
             panel.text(x, y, str(number), ha="center", va="center", weight=weight)

@@ -27,6 +27,7 @@ import pickle
 import subprocess
 import sys
 import tempfile
+import warnings
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -60,6 +61,7 @@ print("This notebook ran on:", device)
 # anywhere, so we can all see what a Windows user sees.
 
 # %%
+warnings.filterwarnings("ignore", "Got pickle error")  # the error itself says enough
 spawn = {"num_workers": 1, "multiprocessing_context": "spawn"}
 with expect_error(pickle.PicklingError, "lambda"):
     next(iter(DataLoader(range(4), batch_size=2, collate_fn=lambda samples: sum(samples), **spawn)))
@@ -270,7 +272,9 @@ lines = {
     name: list(DataLoader(portable(stream), batch_size=None, num_workers=2))
     for name, stream in {"plain": Log(), "sharded": ShardedLog()}.items()
 }
-plot_grid(lines, "One epoch of a six-line stream, with two workers", "order of arrival")
+plot_grid(
+    lines, "One epoch of a six-line stream, with two workers", "order of arrival", per_row=True
+)
 assert len(lines["plain"]) == 12 and sorted(lines["sharded"]) == list(range(6))
 
 # %% [markdown]

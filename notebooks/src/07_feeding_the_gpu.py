@@ -150,8 +150,8 @@ costs["stack"] = 1000 * (now() - started) / len(items)
 plot_bars(costs, "Where one photo's time goes", "milliseconds")
 
 # %% [markdown]
-# The larger the photo, the more decoding dominates. The course's photos are small, so the other stages
-# count too. All of it happens on one core, while the model waits, and again in every epoch. That gives
+# The larger the photo, the more decoding dominates. The course's photos are small, so resizing can cost
+# as much or more. All of it happens on one core, while the model waits, and again in every epoch. That gives
 # us three lines of attack: **share the work out, do less of it, and do not repeat it.**
 #
 # ## The fix
@@ -230,7 +230,7 @@ def finish(images):
 
 loader = DataLoader(portable(Decoded(as_float=False)), **workers)
 race("3. uint8 until the device", lambda: map(finish, loader))
-del loader  # which stops its workers
+loader = None  # which stops its workers
 
 # %% [markdown]
 # ### Exercise 2: normalise on the device
@@ -467,7 +467,7 @@ if cuda and jpegs:
         print(f"decoding a batch on {where}: {cost:.1f} ms")
 else:
     print("Skipped without CUDA and JPEG files: batched nvJPEG decoding.")
-del stored
+stored = None  # close the memory map
 scratch.cleanup()
 
 # %% [markdown]

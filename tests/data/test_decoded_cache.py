@@ -1,0 +1,90 @@
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import psutil
+import pytest
+import torch
+from PIL import Image
+
+from course_utils.data import loader as loader_module
+from course_utils.data import photo_loader
+from tests.data.pictures import photo_folder
+
+posix = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals and limits")
+
+
+@pytest.fixture
+def load(tmp_path):
+    photo_folder(tmp_path / "photos", 40)
+
+    def images(size=(32, 32), cache=tmp_path / "cache"):
+        loader = photo_loader(tmp_path / "photos", size, 7, cache_dir=cache, device="cpu")
+        return torch.cat([batch.image for batch in loader])
+
+    return images
+
+
+@pytest.fixture
+def decoded(monkeypatch):
+    paths, real = [], loader_module.read_image
+    monkeypatch.setattr(
+        loader_module, "read_image", lambda path, **kw: paths.append(path) or real(path, **kw)
+    )
+    return paths
+
+
+def test_photos_are_decoded_once_even_by_two_loaders_at_a_time(load, decoded):
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(load, [(32, 32)] * 2)
+    assert torch.equal(first, second) and torch.equal(first, load()) and len(decoded) == 40
+
+
+@pytest.mark.parametrize("change", ["edit", "add", "remove", "rename", "truncate", "size"])
+def test_any_change_rebuilds_it(load, tmp_path, change):
+    load()
+    photo, (cache,) = tmp_path / "photos/a/2.png", (tmp_path / "cache").glob("*.u8")
+    before, size = photo.stat(), (16, 64) if change == "size" else (32, 32)
+    if change == "edit":
+        Image.new("RGB", (11, 12), "red").save(photo)
+        os.utime(photo, ns=(before.st_atime_ns, before.st_mtime_ns))
+    elif change == "add":
+        Image.new("RGB", (5, 5), "red").save(photo.with_name("new.png"))
+    elif change == "remove":
+        photo.unlink()
+    elif change == "rename":
+        photo.rename(tmp_path / "photos/b/moved.png")
+    elif change == "truncate":
+        os.truncate(cache, 100)
+    assert torch.equal(load(size), load(size, cache=None))
+    assert len(list(cache.parent.glob("*.u8"))) == (2 if change == "size" else 1)
+
+
+@posix
+@pytest.mark.parametrize(
+    ("accident", "sign"),
+    [
+        ("os.fsync = lambda _: os.kill(os.getpid(), 9)", ""),
+        ("resource.setrlimit(resource.RLIMIT_FSIZE, (9999, 9999))", "the decoded cache needs"),
+    ],
+)
+def test_a_killed_build_or_a_full_disk_leaves_nothing_trusted(load, tmp_path, accident, sign):
+    script = f"""import os, resource
+from course_utils.data import photo_loader
+{accident}
+list(photo_loader("photos", (32, 32), 7, cache_dir="cache", device="cpu"))"""
+    run = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
+    assert run.returncode and sign in run.stderr.decode()
+    assert not list(tmp_path.glob("cache/*.u8"))
+    assert torch.equal(load(), load(cache=None)) and not list(tmp_path.glob("cache/*.partial"))
+
+
+def test_memory_stays_flat_at_ten_times_the_photos(tmp_path):
+    def peak(count):
+        root = photo_folder(tmp_path / str(count), count)
+        loader = photo_loader(root, (255, 255), 8, cache_dir=tmp_path / "cache", device="cpu")
+        return max(psutil.Process().memory_info().rss for _ in loader)
+
+    small = peak(160)
+    assert peak(1600) - small < 1600 * 3 * 255 * 255 / 3

@@ -1,0 +1,163 @@
+import json
+import random
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from torchvision.transforms import v2
+
+from course_utils.data import load_detection
+from course_utils.data.evaluation import score_detections
+from tests.data.pictures import as_stored, picture, save_turned
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+
+
+def box(bbox=(4, 5, 10, 20), image_id=1, category_id=1, **more):
+    return {"bbox": list(bbox), "image_id": image_id, "category_id": category_id, **more}
+
+
+def record(id=1, file_name="a.png", width=48, height=32):
+    return {"id": id, "file_name": file_name, "width": width, "height": height}
+
+
+@pytest.fixture
+def coco(tmp_path):
+    picture().save(tmp_path / "a.png")
+
+    def write(encoding="utf-8", **parts):
+        document = {"images": [record()], "categories": [{"id": 1, "name": "é"}]}
+        document |= {"annotations": [box()], **parts}
+        (tmp_path / "coco.json").write_text(json.dumps(document, ensure_ascii=False), encoding)
+        return tmp_path / "coco.json"
+
+    return write
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_bare_file_in_each_encoding(coco, encoding):
+    path = coco(encoding)
+    before = {file: file.read_bytes() for file in path.parent.iterdir()}
+    dataset = load_detection(path)
+    image, target = dataset[0]
+    assert dataset.classes == ["background", "é"] and image.shape == (3, 32, 48)
+    assert target["boxes"].tolist() == [[4, 5, 14, 25]] and "keypoints" not in target
+    assert before == {file: file.read_bytes() for file in path.parent.iterdir()}
+
+
+@pytest.mark.parametrize("ids", [[0, 1, 2], [90, 3, 17], ["10", "9", "cat"]])
+def test_no_real_class_is_label_zero_and_the_ids_are_kept(coco, ids):
+    categories = [{"id": id, "name": f"class {id}"} for id in ids]
+    dataset = load_detection(
+        coco(categories=categories, annotations=[box(category_id=id) for id in ids])
+    )
+    labels = dataset[0][1]["labels"].tolist()
+    assert sorted(labels) == [1, 2, 3]
+    assert [dataset.category_ids[label] for label in labels] == ids
+    assert [dataset.classes[label] for label in labels] == [f"class {id}" for id in ids]
+
+
+@pytest.mark.parametrize("id", [0, "0", "frame-7"])
+@pytest.mark.parametrize("name", ["images\\b.png", "/data/upload/3/b.png", "b.png"])
+def test_ids_and_paths_as_tools_write_them(coco, tmp_path, id, name):
+    (tmp_path / "images").mkdir()
+    picture().save(tmp_path / "images/b.png")
+    dataset = load_detection(coco(images=[record(id, name)], annotations=[box(image_id=id)]))
+    assert dataset[0][1]["image_id"] == id and len(dataset[0][1]["boxes"]) == 1
+
+
+def test_one_summary_counts_what_was_changed(coco):
+    boxes = [box((-5, 0, 100, 8)), box((3, 3, 0, 5)), box((60, 3, 5, 5)), box(iscrowd=1)]
+    with pytest.warns(UserWarning, match="clamped.*: 1;.*no area: 2; crowd.*: 1") as caught:
+        dataset = load_detection(coco(annotations=boxes))
+    assert len(caught) == 1 and dataset[0][1]["boxes"].tolist() == [[0, 0, 48, 8]]
+    assert len(dataset.annotations(0, crowd=True)["boxes"]) == 1
+
+
+def test_keypoints_of_any_number_and_images_with_no_objects(coco):
+    objects = [box(keypoints=[5, 6, 2, 0, 0, 0, 7, 8, 1]), box(keypoints=[9, 9, 2]), box()]
+    path = coco(images=[record(), record(2)], annotations=objects)
+    (_, full), (_, empty) = load_detection(path, transforms=v2.Identity())
+    assert full["keypoints"][..., 2].tolist() == [[2, 0, 1], [2, 0, 0], [0, 0, 0]]
+    assert [empty[key].shape for key in ("boxes", "keypoints")] == [(0, 4), (0, 3, 3)]
+
+
+def white_box(image):
+    ys, xs = np.nonzero(np.asarray(image) > 127)
+    return [int(n) for n in (xs.min(), ys.min(), np.ptp(xs) + 1, np.ptp(ys) + 1)]
+
+
+@pytest.mark.parametrize("frame", ["upright", "stored"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_boxes_stay_on_their_objects_in_turned_photos(coco, tmp_path, orientation, frame):
+    upright = Image.new("L", (48, 32))
+    upright.paste(255, (4, 5, 14, 25))
+    save_turned(upright, tmp_path / "a.png", orientation)
+    labelled = as_stored(upright, orientation) if frame == "stored" else upright
+    x, y, width, height = white_box(labelled)
+    objects = [box((x, y, width, height), keypoints=[x + width / 2, y + height / 2, 2])]
+    path = coco(images=[record(1, "a.png", *labelled.size)], annotations=objects)
+    # A quarter turn shows in the listed size. A half turn or a mirror cannot.
+    ambiguous = orientation in (2, 3, 4)
+    image, target = load_detection(path, frame=frame if ambiguous else None)[0]
+    assert white_box(image[0]) == [4, 5, 10, 20] and target["boxes"].tolist() == [[4, 5, 14, 25]]
+    assert target["keypoints"].tolist() == [[[9, 15, 2]]]
+    if ambiguous:
+        with pytest.warns(UserWarning, match="frame='stored'"):
+            load_detection(path)[0]
+
+
+def test_a_photo_resized_after_labelling_is_an_error(coco):
+    with pytest.raises(ValueError, match=r"a\.png\) is listed as 96 x 64"):
+        load_detection(coco(images=[record(width=96, height=64)]))[0]
+
+
+def test_missing_images_are_one_error_or_are_skipped(coco):
+    path = coco(images=[record(n, f"gone{n}.png") for n in range(2, 7)] + [record()])
+    with pytest.raises(FileNotFoundError, match="5 of the 6 images.*gone2.png.*skip_missing"):
+        load_detection(path)
+    with pytest.warns(UserWarning, match="missing images skipped: 5"):
+        ((_, target),) = load_detection(path, skip_missing=True)
+    assert len(target["boxes"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("parts", "message"),
+    [
+        ({"annotations": [box(), box(image_id=9)]}, r"annotations\[1\] has the image_id 9"),
+        ({"annotations": [box(category_id=0)]}, r"annotations\[0\] has the category_id 0"),
+        ({"annotations": [box((1, 2, 3))]}, r"annotations\[0\] needs four numbers"),
+        ({"annotations": [box((1, 2, 3, float("nan")))]}, "NaN"),
+        ({"annotations": [box(keypoints=[1, 2])]}, "three for each point"),
+        ({"images": [record(), record("1")]}, r"images\[1\] repeats the id"),
+        ({"images": [{"id": 1}]}, r"images\[0\] has no 'file_name'"),
+        ({"images": None}, "not a COCO file"),
+        ({"encoding": "cp1252"}, "not valid JSON"),
+    ],
+)
+def test_a_bad_file_is_named_with_the_record_and_the_cause(coco, parts, message):
+    with pytest.raises(ValueError, match=f"coco.json.*{message}"):
+        load_detection(coco(**parts))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_keypoints_follow_their_boxes_through_random_transforms(seed):
+    torch.manual_seed(seed)
+    steps = [v2.RandomHorizontalFlip(), v2.RandomResizedCrop(64), v2.SanitizeBoundingBoxes()]
+    _, target = load_detection(transforms=v2.Compose(steps))[random.Random(seed).randrange(400)]
+    for corners, points in zip(target["boxes"], target["keypoints"], strict=True):
+        shown = points[points[:, 2] > 0, :2]
+        assert (shown >= corners[:2] - 3).all() and (shown <= corners[2:] + 3).all()
+        if points[1:3, 2].all():
+            assert points[1, 0] < points[2, 0]  # The left tip is still on the left.
+
+
+def test_scores_are_perfect_for_the_truth_and_zero_for_the_wrong_class():
+    scenes = load_detection(limit=20)
+    truth = [target | {"scores": torch.ones(len(target["boxes"]))} for _, target in scenes]
+    shifted = [t | {"keypoints": t["keypoints"] + torch.tensor([3, 4, 0])} for t in truth]
+    assert score_detections(scenes, shifted) == pytest.approx(
+        {"AP": 1, "AP50": 1, "keypoint error": 5}
+    )
+    assert score_detections(scenes, [t | {"labels": 3 - t["labels"]} for t in truth])["AP"] == 0

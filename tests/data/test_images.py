@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from torchvision.transforms.v2.functional import resize
+
+from course_utils.data import load_photos, photo_loader, read_image, to_rgb
+from course_utils.data.images import read_header
+from tests.data.pictures import distance, picture, pixels, save_turned
+
+KINDS = {
+    "jpg": ["RGB", "L", "CMYK"],
+    "png": ["RGB", "L", "P", "1", "RGBA", "LA"],
+    "webp": ["RGB", "RGBA"],
+    "bmp": ["RGB", "P", "1"],
+    "gif": ["P", "L"],
+    "tiff": ["RGB", "L", "1", "CMYK", "RGBA"],
+}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "a").mkdir()
+    return tmp_path / "a"
+
+
+def read_every_way(path):
+    """read_image's result, once photo_loader and load_photos are seen to agree with it."""
+    image, root = read_image(path), path.parent.parent
+    assert image.dtype == torch.uint8
+    (batch,) = photo_loader(root, (20, 24), 1, device="cpu")
+    assert torch.equal(batch.image[0], resize(image, [20, 24]) / 255)
+    assert distance(pixels(to_rgb(load_photos(root)[0]["image"])), image) < 1
+    assert read_header(path)[1] == image.shape[1:]
+    return image
+
+
+@pytest.mark.parametrize(("kind", "mode"), [(k, m) for k, modes in KINDS.items() for m in modes])
+def test_each_format_and_mode_gives_rgb(folder, kind, mode):
+    original = picture().convert(mode)
+    original.save(folder / f"x.{kind}", **({"quality": 95} if kind in ("jpg", "webp") else {}))
+    assert distance(read_every_way(folder / f"x.{kind}"), pixels(original)) < 3
+
+
+@pytest.mark.parametrize("kind", ["jpg", "png", "webp", "tiff"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_each_orientation_comes_upright(folder, kind, orientation):
+    save_turned(picture(), folder / f"x.{kind}", orientation)
+    assert distance(read_every_way(folder / f"x.{kind}"), pixels(picture())) < 5
+
+
+@pytest.mark.parametrize(("kind", "dtype"), [("png", "<u2"), ("tiff", "<u2"), ("tiff", ">u2")])
+def test_sixteen_bits_are_scaled(folder, kind, dtype):
+    Image.fromarray(np.array([[0, 257, 32896, 65535]], dtype)).save(folder / f"x.{kind}")
+    assert read_every_way(folder / f"x.{kind}").tolist() == [[[0, 1, 128, 255]]] * 3
+
+
+@pytest.mark.parametrize("content", ["PNG", "MPO"])
+def test_the_content_decides_the_format_and_the_first_frame_is_read(folder, content):
+    picture().save(folder / "x.jpg", content, save_all=True, append_images=[picture(seed=1)])
+    assert distance(read_every_way(folder / "x.jpg"), pixels(picture())) < 5
+
+
+@pytest.mark.parametrize("kind", ["jpg", "png"])
+@pytest.mark.parametrize("kept", [0, 0.02, 0.6])
+def test_a_broken_file_is_named(folder, kind, kept):
+    picture(300, 300).save(path := folder / f"broken.{kind}")
+    path.write_bytes(path.read_bytes()[: int(path.stat().st_size * kept)])
+    with pytest.raises(OSError, match=f"broken.{kind}"):
+        read_image(path)
+
+
+def test_pillows_pixel_limit_covers_jpeg_too(folder, monkeypatch):
+    picture().save(folder / "huge.jpg")
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 100)
+    with pytest.raises(OSError, match="huge.jpg.*exceeds limit"):
+        read_image(folder / "huge.jpg")
+
+
+@pytest.mark.parametrize("orientation", [1, 6])
+def test_a_large_jpeg_shrinks_but_not_under_twice_the_target(folder, orientation):
+    save_turned(picture(800, 400), folder / "x.jpg", orientation)
+    assert read_image(folder / "x.jpg", shrink_towards=(50, 100)).shape == (3, 100, 200)
+    assert read_image(folder / "x.jpg", shrink_towards=(101, 50)).shape == (3, 400, 800)

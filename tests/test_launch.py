@@ -1,0 +1,21 @@
+import psutil
+import pytest
+
+from course_utils.launch import torchrun
+
+
+def test_a_failing_job_shows_its_error(tmp_path):
+    (tmp_path / "job.py").write_text("import sys; raise KeyError(sys.argv[1])")
+    with pytest.raises(RuntimeError, match="KeyError: 'my argument'"):
+        torchrun(tmp_path / "job.py", "my argument")
+
+
+def test_a_stuck_job_is_stopped_with_all_its_processes(tmp_path):
+    script = "import os, time; open(f'{__file__}.{os.getpid()}', 'w'); time.sleep(600)"
+    (tmp_path / "job.py").write_text(script)
+    with pytest.raises(TimeoutError):
+        torchrun(tmp_path / "job.py", timeout=15)
+    pids = [int(path.suffix[1:]) for path in tmp_path.glob("job.py.*")]
+    assert len(pids) == 2
+    left = [psutil.Process(pid) for pid in pids if psutil.pid_exists(pid)]
+    assert all(p.status() == psutil.STATUS_ZOMBIE for p in psutil.wait_procs(left, 2)[1])
