@@ -8,10 +8,19 @@ if TYPE_CHECKING:
     from course_utils.collate import collate_detection
     from course_utils.crops import average_crops
     from course_utils.device import get_device
+    from course_utils.diagnosis import diagnose
     from course_utils.display.tree import describe
     from course_utils.workers import portable
 
-__all__ = ["Batch", "average_crops", "collate_detection", "describe", "get_device", "portable"]
+__all__ = [
+    "Batch",
+    "average_crops",
+    "collate_detection",
+    "describe",
+    "diagnose",
+    "get_device",
+    "portable",
+]
 
 # Names load on first use, so that the command line still runs where torch does not import.
 _HOMES = {
@@ -19,13 +28,14 @@ _HOMES = {
     "average_crops": "crops",
     "collate_detection": "collate",
     "describe": "display.tree",
+    "diagnose": "diagnosis",
     "get_device": "device",
     "portable": "workers",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("data", "display", "teaching"):
+    if name in ("data", "diagnosis", "display", "teaching"):
         return import_module(f"{__name__}.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

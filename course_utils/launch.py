@@ -8,18 +8,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
-
-def _stop(job: subprocess.Popen[bytes]) -> None:
-    # torchrun gives each process a session of its own, so a signal to its group would miss them.
-    with suppress(psutil.NoSuchProcess):
-        launcher = psutil.Process(job.pid)
-        launcher.suspend()  # So that it starts no more while they are being listed.
-        for process in [*launcher.children(recursive=True), launcher]:
-            with suppress(psutil.NoSuchProcess):
-                process.kill()
-    job.wait()
+from course_utils.processes import kill_tree
 
 
 def torchrun(
@@ -46,7 +35,8 @@ def torchrun(
                 job.wait(timeout)
         finally:  # Also when the cell is interrupted.
             if (status := job.poll()) is None:
-                _stop(job)
+                kill_tree(job.pid)
+                job.wait()
         output = log.read_text(encoding="utf-8", errors="replace")
     if status is None:
         raise TimeoutError(f"The job was stopped after {timeout} s. It wrote:\n{output[-6000:]}")

@@ -38,7 +38,8 @@ def _find_class(identity: int, name: str) -> type:
     raise TypeError(f"Class {name} was made inside a worker. Define it before the loader starts.")
 
 
-def _name_class(pickler: ForkingPickler, obj: Any) -> Any:
+def name_class(pickler: object, obj: Any) -> Any:
+    """A `reducer_override` that refers to a cell's class as the parent knows it."""
     if has_no_home(obj):
         return _find_class, (parent_ids.get(obj, id(obj)), obj.__name__)
     return NotImplemented
@@ -58,5 +59,5 @@ def install() -> None:
             failure = ExceptionWrapper(where="while a worker was pickling a batch to send it back")
             return plain_dumps((message[0], failure), protocol)
 
-    ForkingPickler.reducer_override = _name_class  # type: ignore[method-assign, assignment]
+    ForkingPickler.reducer_override = name_class  # type: ignore[method-assign, assignment]
     ForkingPickler.dumps = staticmethod(dumps)  # type: ignore[method-assign, assignment]

@@ -98,6 +98,11 @@ class _PortableStream(_Portable, IterableDataset):
         return True
 
 
+def unwrapped(obj: Any) -> Any:
+    """What `portable` wrapped, or `obj` itself."""
+    return obj.__wrapped__ if isinstance(obj, _Portable) else obj
+
+
 def portable(obj: Any) -> Any:
     """Wrap a dataset, transform or collate function so that it reaches spawned workers.
 

@@ -1,0 +1,96 @@
+"""Read a loader's settings, and make copies of it with other ones."""
+
+import copy
+import multiprocessing
+import sys
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from torch.utils import data
+from torch.utils.data import DataLoader, IterableDataset, Subset
+
+from course_utils.diagnosis.evidence import Setup
+from course_utils.workers import unwrapped
+
+
+class _ReadyBatches(IterableDataset):
+    def __init__(self, batches: Iterable[Any]) -> None:
+        self.batches = batches
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.batches)
+
+
+def as_it_is(value: Any) -> Any:
+    return value
+
+
+def as_loader(loader: Any) -> DataLoader:
+    if isinstance(loader, DataLoader):
+        return loader
+    if hasattr(loader, "__getitem__") or not isinstance(loader, Iterable):
+        raise TypeError(
+            f"diagnose takes a DataLoader, not a {type(loader).__name__}. "
+            "For a dataset, write diagnose(DataLoader(dataset, batch_size=...))."
+        )
+    if isinstance(loader, Iterator):
+        raise TypeError("diagnose takes the loader itself, not an iterator over it.")
+    return DataLoader(_ReadyBatches(loader), batch_size=None, collate_fn=as_it_is)
+
+
+def clone(loader: DataLoader, **changes: Any) -> DataLoader:
+    """A shallow copy of the same class, without any live workers."""
+    twin = copy.copy(loader)
+    vars(twin).update(_iterator=None, **changes)  # DataLoader forbids most assignments.
+    return twin
+
+
+def index_source(loader: DataLoader) -> Any:
+    """What the loader iterates over: lists of indices, or single ones if it does not batch."""
+    return loader.sampler if loader.batch_sampler is None else loader.batch_sampler
+
+
+def innermost(dataset: Any, index: Any = None) -> tuple[Any, Any]:
+    """The dataset under any `portable` and `Subset`, and what `index` becomes there."""
+    while isinstance(dataset := unwrapped(dataset), Subset):
+        dataset, index = dataset.dataset, None if index is None else int(dataset.indices[index])
+    return dataset, index
+
+
+def _length(sized: Any) -> int | None:
+    try:
+        return len(sized)
+    except Exception:  # The probes meet this again, and record it.
+        return None
+
+
+def _hugging_face_format(dataset: Any) -> str | None:
+    library = sys.modules.get("datasets")  # Slow to import, and loaded already if it matters.
+    if isinstance(dataset, getattr(library, "Dataset", ())):
+        return dataset.format["type"] or ""
+    return None
+
+
+def read_setup(loader: DataLoader) -> Setup:
+    sampler = getattr(index_source(loader), "sampler", index_source(loader))
+    stream, context = isinstance(loader.dataset, IterableDataset), loader.multiprocessing_context
+    default = multiprocessing.get_start_method(True) or multiprocessing.get_all_start_methods()[0]
+    shufflers = (data.RandomSampler, data.SubsetRandomSampler, data.WeightedRandomSampler)
+    return Setup(
+        batch_size=getattr(loader.batch_sampler, "batch_size", None),
+        batched=loader.batch_sampler is not None,
+        drop_last=getattr(loader.batch_sampler, "drop_last", False),
+        shuffled=isinstance(sampler, shufflers) or getattr(sampler, "shuffle", None) is True,
+        default_collate=unwrapped(loader.collate_fn) is data.default_collate,
+        pin_memory=loader.pin_memory,
+        workers=loader.num_workers,
+        persistent=loader.persistent_workers,
+        start_method=context.get_start_method() if context else default,
+        has_worker_init=loader.worker_init_fn is not None,
+        stream=stream,
+        length=None if stream else _length(loader.dataset),
+        epoch_length=None if stream else _length(sampler),
+        sampler_has_set_epoch=hasattr(sampler, "set_epoch"),
+        dataset_has_set_epoch=hasattr(loader.dataset, "set_epoch"),
+        hugging_face_format=_hugging_face_format(innermost(loader.dataset)[0]),
+    )

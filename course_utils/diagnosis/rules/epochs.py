@@ -1,0 +1,50 @@
+"""Faults that begin with the second epoch."""
+
+from collections.abc import Iterator
+
+from course_utils.diagnosis.evidence import Evidence
+from course_utils.diagnosis.report import Finding
+
+
+def exhausted_stream(evidence: Evidence) -> Iterator[Finding]:
+    setup = evidence.setup
+    if setup.stream and setup.workers and not setup.persistent:
+        return  # Each epoch's workers start from an unread copy.
+    what = "stream" if setup.stream else "sampler"
+    fix = "Make the iterator, or open the file, inside __iter__ and not in __init__."
+    fix = fix if setup.stream else "Pass a list or a Sampler, not an iterator or a generator."
+    if evidence.second_pass == "empty" or (
+        len(evidence.orders) == 2 and evidence.orders[0] and not evidence.orders[1]
+    ):
+        message = f"The {what} can be read only once, so every epoch after the first is empty."
+        yield Finding("exhausted-stream", "warning", message, fix)
+    elif evidence.second_pass == "resumed":
+        message = f"The {what} is one iterator. If it ever ends, later epochs will be empty."
+        yield Finding("exhausted-stream", "note", message, fix)
+    elif evidence.stream_length == 0 and not setup.workers:
+        message = "The stream gives no samples. It may have been read to its end already."
+        yield Finding("exhausted-stream", "warning", message, fix)
+
+
+def same_order(evidence: Evidence) -> Iterator[Finding]:
+    first, second = evidence.orders if len(evidence.orders) == 2 else ([], None)
+    if first != second or len(first) < 4:
+        return
+    if all(isinstance(index, int) for index in first) and first == sorted(first):
+        return
+    message = f"Two epochs have the same order, beginning {first[:4]}."
+    fix = "If the sampler is meant to shuffle, draw each epoch's order from a new seed."
+    if evidence.setup.sampler_has_set_epoch:
+        message += " That is fine if your loop calls set_epoch."
+        fix = "Call loader.sampler.set_epoch(epoch) before each epoch."
+    yield Finding("stale-epoch", "note", message, fix)
+
+
+def stale_workers(evidence: Evidence) -> Iterator[Finding]:
+    for name in evidence.stale_settings[:1]:
+        message = f"{name} changes between epochs, and persistent workers keep its first value."
+        fix = "Hold it in a tensor with share_memory_() and use fill_, or drop persistent_workers."
+        yield Finding("stale-epoch", "warning", message, fix, ("06", "Copies go stale"))
+
+
+RULES = [exhausted_stream, same_order, stale_workers]
