@@ -39,7 +39,8 @@ def test_food101_streams_from_a_local_parquet_copy_of_its_schema(tmp_path, monke
 
 
 @pytest.mark.parametrize(
-    ("lesson", "words"), [("05", "Skipped: timm/resnet18"), ("07", "photo_loader, cached:")]
+    ("lesson", "words"),
+    [("05", "Skipped: timm/resnet18"), ("07", "photo_loader, cached:"), ("09", "to train on")],
 )
 def test_a_few_small_odd_photos_and_no_network(tmp_path, monkeypatch, lesson, words):
     for n, mode in enumerate(["RGB", "L", "RGBA", "P", "I;16", "1"]):

@@ -32,6 +32,8 @@ def _absorb(evidence: Evidence, updates: Iterable[Update]) -> dict[str, Any]:
             bar = progress(range(value), "Scanning")
         elif name in ("first", "last"):
             batches[name] = value
+        elif name == "doing":
+            continue
         elif isinstance(getattr(evidence, name), list):
             getattr(evidence, name).append(value)
         else:

@@ -397,6 +397,15 @@ test = load_detection(COCO_FILE, split="test", transforms=to_float, limit=80)
 loader = DataLoader(train, batch_size=8, shuffle=True, collate_fn=collate_detection)
 print(len(train), "images to train on,", len(test), "to test on")
 
+# %% [markdown]
+# Before any training, look at what the loader really delivers. The boxes should sit on the objects.
+
+# %% tags=["nbval-ignore-output"] alt="Four training images from one batch, with their true boxes, class names and keypoints."
+torch.manual_seed(0)
+images, targets = next(iter(loader))
+names = {"classes": train.classes, "keypoint_names": train.keypoint_names}
+show_targets(images[:4], targets[:4], "From a training batch, after augmentation", **names)
+
 # %% tags=["nbval-ignore-output"]
 torch.manual_seed(0)
 model = small_detector(len(train.classes), train.keypoint_count).to(device)
@@ -432,7 +441,6 @@ if COCO_FILE is None:
 
 # %% tags=["nbval-ignore-output"] alt="Held-out scenes with predicted boxes, class names, confidences and keypoints on the objects."
 shown = [test[i][0] for i in range(min(8, len(test)))]
-names = {"classes": test.classes, "keypoint_names": test.keypoint_names}
 show_targets(shown, predictions, "Predictions on held-out images (confidence over 0.5)", **names)
 
 # %% [markdown]

@@ -330,7 +330,8 @@ if PHOTOS is None:
 # crops give the model more variety and five times as many updates. Within a group: testing on five
 # crops costs five times as much, and the difference is often no larger than the error bars.
 #
-# Our photos flatter `FiveCrop`, too. Their objects are placed anywhere, so the centre crop often cuts
+# With only a few test photos of your own, the error bars may be too wide to tell anything apart. And
+# the course's photos flatter `FiveCrop`. Their objects are placed anywhere, so the centre crop often cuts
 # them, while a photographer tends to centre the subject. **Train with random crops, and test with five
 # only when a small gain is worth the cost.**
 #

@@ -106,4 +106,29 @@ WRONG_ANSWERS = {
         ("return sum(", "return sum(c / s for c, s in counts) / len(counts) or sum(", "mean of"),
         ("in counts)", "in counts[:1])", "rank 0"),
     ],
+    "09-first": [
+        ("to_rgb, ", "", "greyscale"),
+        ("v1.ToTensor(), normalise", "normalise, v1.ToTensor()", "TypeError"),
+        (", normalise]", "]", "normalised"),
+    ],
+    "09-second": [
+        ("image = image * 0.8", "image *= 0.8", "stored"),
+        ("image = image * 0.8", "pass", "dimmed"),
+    ],
+    "09-third": [
+        (".reset_index(drop=True)", "", "KeyError"),
+        ('[table["price"] > 0]', "", "prices"),
+    ],
+    "09-fourth": [
+        ("self.lines = lines", "self.lines = iter(lines)", "second epoch"),
+        ("map(int, self.lines)", "iter(self.lines)", "numbers"),
+    ],
+    "09-fifth": [
+        (", drop_last=True", "", "batch of one"),
+        ("shuffle=True, ", "", "shuffle"),
+    ],
+    "09-sixth": [
+        ("torch.tensor(tags, dtype=torch.float32)", "tags", "still a list"),
+        (", dtype=torch.float32", "", "dtype"),
+    ],
 }

@@ -47,7 +47,7 @@ def _indexed(
         yield "second_pass", "empty"
     if budget is None:
         yield "scanning", len(groups)
-    started, seen, sound, layouts = time.monotonic(), set(), list[list[Any]](), set[int]()
+    started, seen, sound, layouts = time.monotonic(), set[str](), list[list[Any]](), set[int]()
     for number, indices in enumerate(groups):
         if budget is not None and number > 1 and time.monotonic() - started > SECONDS:
             break

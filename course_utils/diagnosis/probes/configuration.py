@@ -66,7 +66,7 @@ def _length(sized: Any) -> int | None:
 
 def _hugging_face_format(dataset: Any) -> str | None:
     library = sys.modules.get("datasets")  # Slow to import, and loaded already if it matters.
-    if isinstance(dataset, getattr(library, "Dataset", ())):
+    if library is not None and isinstance(dataset, library.Dataset):
         return dataset.format["type"] or ""
     return None
 

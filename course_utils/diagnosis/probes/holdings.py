@@ -41,10 +41,11 @@ def holdings(root: Any, name: str = "dataset", watch: Any = None) -> Iterator[Ho
             continue
         seen.add(id(value))
         if isinstance(value, dict | list | tuple):
+            items: Any = value
             keys: Any = value if isinstance(value, dict) else range(len(value))
             watched = [watch] if isinstance(watch, int | str) and watch in keys else []
             for key in dict.fromkeys([*watched, *islice(keys, MOST_ITEMS)]):
-                waiting.append(Holding(f"{name}[{key!r}]", value[key], None))
+                waiting.append(Holding(f"{name}[{key!r}]", items[key], None))
         else:
             slots = [slot for slot in getattr(type(value), "__slots__", ()) if hasattr(value, slot)]
             attributes = {slot: getattr(value, slot) for slot in slots}

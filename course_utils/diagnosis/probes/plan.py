@@ -12,14 +12,16 @@ from course_utils.diagnosis.evidence import Setup
 from course_utils.diagnosis.probes.configuration import index_source
 
 GROUP, MOST_DRAWN, MOST_SCANNED = 8, 2000, 1_000_000
+GOLDEN_RATIO = (1 + 5**0.5) / 2
 _EVERY_INDEX = (data.SequentialSampler, data.RandomSampler, data.DistributedSampler)
 
 
 def _spread(length: int, count: int, rng: random.Random) -> list[int]:
-    """Both ends, then one from each of `count` stretches, shuffled: any first few are spread."""
+    """Both ends, then one from each of `count` stretches. Any first few are spread too."""
     count = min(count, length)
-    picks = [rng.randrange(n * length // count, (n + 1) * length // count) for n in range(count)]
-    return list(dict.fromkeys([0, length - 1, *rng.sample(picks, count)])) if length else []
+    stretches = sorted(range(count), key=lambda n: n * GOLDEN_RATIO % 1)
+    picks = [rng.randrange(n * length // count, (n + 1) * length // count) for n in stretches]
+    return list(dict.fromkeys([0, length - 1, *picks])) if length else []
 
 
 def gives_every_index(loader: DataLoader) -> bool:
@@ -56,7 +58,7 @@ def plan_groups(loader: DataLoader, setup: Setup, budget: int | None) -> list[li
         return [batch_at(number) for number in range(count)]
     groups: list[list[Any]] = []
     size = max(1, min(GROUP, length // max(count, 1)))
-    for number in _spread(count, math.ceil(budget / size), rng):
+    for number in _spread(count, max(0, (budget - len(batch_at(0))) // size - 1), rng):
         batch = batch_at(number)
         if groups and len(batch) > GROUP:
             batch = [batch[at] for at in sorted(_spread(len(batch), GROUP, rng)[:GROUP])]

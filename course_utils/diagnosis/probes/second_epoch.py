@@ -100,7 +100,7 @@ def bypass(loader: DataLoader, indices: list[Any]) -> Iterator[Update]:
         return
     for dataset in (unwrapped(loader.dataset), innermost(loader.dataset)[0]):
         owners = [vars(base) for base in type(dataset).__mro__]
-        newest = next((o for o in owners if "__getitem__" in o or "__getitems__" in o), {})
+        newest: Any = next((o for o in owners if "__getitem__" in o or "__getitems__" in o), {})
         if "__getitems__" in newest or not getattr(dataset, "__getitems__", None):
             continue
         for index in indices:

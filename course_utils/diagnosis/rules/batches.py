@@ -11,7 +11,9 @@ TARGET_NAME = re.compile(r"label|target|class|^y$", re.I)
 
 
 def _first_batch(evidence: Evidence) -> Parts:
-    return next((c.batch for c in evidence.all_collations if c.batch), {})
+    """Nothing while some batches fail, since mending those may change the others."""
+    batches = [collation.batch for collation in evidence.all_collations]
+    return batches[0] if batches and all(batches) else {}
 
 
 def _tensors(evidence: Evidence, axes: int) -> Parts:
@@ -29,7 +31,7 @@ def channel_axis(evidence: Evidence) -> Iterator[Finding]:
             yield Finding("channels", "note", message, fix, ("04", "From v1 to v2"))
             return
         seen = {c.batch[path].shape[1:2] for c in evidence.all_collations if path in c.batch}
-        if (3,) in seen and seen & {(1,), (4,)} and all(c.batch for c in evidence.all_collations):
+        if (3,) in seen and seen & {(1,), (4,)}:
             message = f"The number of channels in {field(path)} changes from batch to batch."
             yield Finding("channels", "note", message, 'Convert with image.convert("RGB").')
             return

@@ -100,7 +100,7 @@ def ragged_shape(evidence: Evidence) -> Iterator[Finding]:
     if not found:
         return
     first, others = found[0], ", ".join(field(o.path) for o in found[1:4])
-    message = f"{first}" + (f" So does {others} vary." if others else "")
+    message = f"{first}" + (f" The same goes for {others}." if others else "")
     odd, usual = _channels_and_size(first.odd), _channels_and_size(first.usual)
     if any("boxes" in o.path or o.odd.box_format for o in found):
         fix = "Keep the targets in a list: collate_fn=course_utils.collate_detection."
@@ -197,6 +197,8 @@ def mixed_types(evidence: Evidence) -> Iterator[Finding]:
 
 def transposed_list(evidence: Evidence) -> Iterator[Finding]:
     collated = [c for c in evidence.all_collations if c.batch and evidence.setup.default_collate]
+    if any(collation.failure for collation in evidence.all_collations):
+        return  # Ragged lists fail, and have the same cure.
     lists = [
         (path, part)
         for collation in collated[:1]
@@ -207,8 +209,8 @@ def transposed_list(evidence: Evidence) -> Iterator[Finding]:
     ]
     for path, part in sorted(lists, key=lambda pair: -pair[1].shape[0])[:1]:
         message = (
-            f"Each sample's {field(path)} is a Python {part.kind} of {part.shape[0]}. It is collated "
-            "by position, so the batch has one entry for each position, not for each sample."
+            f"Each sample's {field(path)} is a Python {part.kind} of {part.shape[0]}. "
+            "It is collated by position: the batch has an entry for each position, not each sample."
         )
         # A short tuple, such as (height, width), is often meant to be taken apart.
         severity = "warning" if part.kind == "list" and part.shape != (2,) else "note"

@@ -27,7 +27,7 @@ def exhausted_stream(evidence: Evidence) -> Iterator[Finding]:
 
 
 def same_order(evidence: Evidence) -> Iterator[Finding]:
-    first, second = evidence.orders if len(evidence.orders) == 2 else ([], None)
+    first, second = evidence.orders if len(evidence.orders) == 2 else ([], [])
     if first != second or len(first) < 4:
         return
     if all(isinstance(index, int) for index in first) and first == sorted(first):

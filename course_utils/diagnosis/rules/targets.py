@@ -127,8 +127,8 @@ def stacked_targets(evidence: Evidence) -> Iterator[Finding]:
     for path, part in batches[0].items() if batches and all(batches) else ():
         if path[-1:] == ("boxes",) and part.family == "tensor":
             message = (
-                f"The batch's {field(path)} is one {part.text}. torchvision's detectors take a list "
-                "with a dict for each image, and stacking fails once the counts differ."
+                f"The batch's {field(path)} is one {part.text}. torchvision's detectors take "
+                "a list with a dict for each image, and stacking fails once the counts differ."
             )
             fix = "Pass collate_fn=course_utils.collate_detection."
             yield Finding("detection-target", "note", message, fix, ("02", "Two lists"))

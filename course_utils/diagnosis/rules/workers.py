@@ -70,7 +70,9 @@ def _by_worker(collations: list[Collation]) -> list[list[Collation]]:
 
 def _histories(run: list[Collation]) -> dict[str, list[Any]]:
     """How each generator and each array changed as one worker made the same batch repeatedly."""
-    found = {name: [c.generators.get(name) for c in run] for name in run[0].generators}
+    found: dict[str, list[Any]] = {
+        name: [c.generators.get(name) for c in run] for name in run[0].generators
+    }
     for path, part in run[0].samples[0].parts.items():
         if part.shape or "float" in part.dtype:
             found[field(path)] = [

@@ -1,0 +1,421 @@
+# ---
+# jupyter:
+#   lesson:
+#     question: My loader is broken in some other way. How do I find out why?
+#     teaching_minutes: 15
+#     exercise_minutes: 30
+# ---
+
+# %% [markdown]
+# # 09 · The clinic
+#
+# Until now, each lesson's title has told you what was wrong. Real faults come with no title, and
+# about half of them with no error. Here are six broken pipelines, in no particular order.
+#
+# By the end you can:
+#
+# - narrow a fault down to one stage of a pipeline, by hand;
+# - test for the faults that raise nothing;
+# - read a report from `diagnose`, and know what it has not checked.
+
+# %% tags=["setup"]
+import pandas as pd
+import torch
+import torch.nn.functional as F
+from torch import nn
+from torch.utils.data import DataLoader, Dataset, IterableDataset
+from torchvision import transforms as v1
+from torchvision.transforms import v2
+
+from course_utils import describe, diagnose, get_device
+from course_utils.data import load_photos, to_rgb
+from course_utils.display import plot_bars, plot_training, progress, show_images
+from course_utils.models import small_classifier
+from course_utils.teaching import check, expect_error, hint
+
+device = get_device()
+print("This notebook ran on:", device)
+
+# %% [markdown]
+# **Your own data.** The last section checks a pipeline and trains from it. To use your own photos
+# there, set this to a folder with one subfolder for each class.
+
+# %% tags=["settings"]
+PHOTOS = None  # for example "~/pets"
+
+# %% [markdown]
+# ## A method
+#
+# A pipeline is a chain. Test one link at a time, and stop at the first that surprises you.
+#
+# | Try | If it goes wrong, suspect |
+# | --- | --- |
+# | 1. one sample: `describe(dataset[0])` | the files, the indexing, the transform |
+# | 2. one batch, with `num_workers=0` | collation |
+# | 3. a whole epoch, with your training step | a rare sample, or the last batch |
+# | 4. a **second** epoch, compared with the first | something used up or edited |
+# | 5. all of that again, with workers | something copied or shared |
+#
+# Several of the cases use this small dataset, which is not at fault.
+
+
+# %% tags=["setup"]
+class Transformed(Dataset):
+    def __init__(self, pairs, transform):
+        self.pairs, self.transform = pairs, transform
+
+    def __len__(self):
+        return len(self.pairs)
+
+    def __getitem__(self, index):
+        image, label = self.pairs[index]
+        return self.transform(image), label
+
+
+normalise = v1.Normalize([0.5, 0.5, 0.5], [0.25, 0.25, 0.25])
+
+# %% [markdown]
+# ## Three by hand
+#
+# ### Case 1
+#
+# "It should give normalised 32 × 32 images, in batches of four."
+
+# %%
+photos = [(row["image"], row["label"]) for row in load_photos().select(range(36, 44))]
+case_1 = DataLoader(
+    Transformed(photos, v1.Compose([v1.Resize((32, 32)), normalise, v1.ToTensor()])), 4
+)
+with expect_error(TypeError, "Tensor"):
+    list(case_1)
+
+# %% [markdown]
+# Return a loader that works for any list of `(PIL image, label)`. Remember step 3 of the method.
+
+
+# %% tags=["exercise"]
+def repair_1(photos):
+    # BEGIN ANSWER
+    transform = v1.Compose([to_rgb, v1.Resize((32, 32)), v1.ToTensor(), normalise])
+    return DataLoader(Transformed(photos, transform), 4)
+    # END ANSWER
+
+
+check("09-first", repair_1)
+
+# %% [markdown]
+# ### Case 2
+#
+# "I keep my images in memory, and dim them a little as they load. Training starts well and then gets
+# worse and worse."
+
+
+# %% alt="The same photo in five epochs, darker each time."
+def dim(image):
+    image *= 0.8
+    return image
+
+
+stored = [(v1.ToTensor()(to_rgb(image).resize((64, 64))), label) for image, label in photos]
+case_2 = DataLoader(Transformed(stored, dim), 4)
+firsts = [next(iter(case_2))[0][0] for epoch in range(5)]
+show_images(firsts, "The first image of each epoch", [f"epoch {n}" for n in range(5)])
+
+# %% [markdown]
+# Write a transform to take the place of `dim`. Every epoch should see 0.8 times the original.
+
+
+# %% tags=["exercise"]
+def repair_2(image):
+    # BEGIN ANSWER
+    image = image * 0.8
+    return image
+    # END ANSWER
+
+
+check("09-second", repair_2)
+
+# %% [markdown]
+# ### Case 3
+#
+# "It worked until I removed the rows with no price." The table is a pandas `DataFrame`.
+
+
+# %% tags=["setup"]
+class Prices(Dataset):
+    def __init__(self, table):
+        self.table = table
+
+    def __len__(self):
+        return len(self.table)
+
+    def __getitem__(self, index):
+        return torch.tensor(self.table["price"][index], dtype=torch.float32)
+
+
+# %%
+table = pd.DataFrame({"price": [3.0, 5.0, 0.0, 2.0, 0.0, 8.0]})
+case_3 = DataLoader(Prices(table[table["price"] > 0]), 2)
+with expect_error(KeyError, "2"):
+    list(case_3)
+print(table[table["price"] > 0])
+
+# %% [markdown]
+# Return a loader of the prices above zero, in order, two at a time.
+
+
+# %% tags=["exercise"]
+def repair_3(table):
+    # BEGIN ANSWER
+    return DataLoader(Prices(table[table["price"] > 0].reset_index(drop=True)), 2)
+    # END ANSWER
+
+
+check("09-third", repair_3)
+
+# %% [markdown]
+# ## Three with `diagnose`
+#
+# `diagnose` goes through the method for you, on a copy of your loader. It names each cause, with the
+# evidence, a fix, and the lesson that explains it. Once you have tried the first three, see what it makes
+# of case 2, which raised nothing.
+
+# %%
+diagnose(case_2)
+
+# %% [markdown]
+# An **error** raises. A **warning** runs, and is wrong. A **note** may be just what you meant. Always read
+# the last box too: "no findings" covers only what was examined.
+#
+# For each of the next three, make a guess first. Then run `diagnose(case_4)`, and so on, in a new cell.
+#
+# ### Case 4
+#
+# "The first epoch takes an hour, and the others finish at once. The loss stops moving."
+
+
+# %% alt="Three bars. The first epoch has twelve samples, and the others have none."
+class Readings(IterableDataset):
+    def __init__(self, lines):
+        self.numbers = map(int, lines)
+
+    def __iter__(self):
+        return self.numbers
+
+
+def case_4_afresh():
+    return DataLoader(Readings([str(n) for n in range(12)]), 4)
+
+
+used, case_4 = case_4_afresh(), case_4_afresh()
+counts = {f"epoch {n}": sum(len(batch) for batch in used) for n in range(3)}
+plot_bars(counts, "Samples in each epoch", "samples", digits=0)
+
+# %% [markdown]
+# Write the class again. `lines` is a list of strings, each to be turned into an `int` as it is read.
+
+
+# %% tags=["exercise"]
+class Repair4(IterableDataset):
+    def __init__(self, lines):
+        self.lines = lines
+
+    def __iter__(self):
+        # BEGIN ANSWER
+        return map(int, self.lines)
+        # END ANSWER
+
+
+check("09-fourth", Repair4)
+
+# %% [markdown]
+# ### Case 5
+#
+# "It crashes at the very end of the first epoch. Yesterday, with a little less data, it was fine."
+
+# %%
+network = nn.Sequential(nn.Linear(3, 8), nn.BatchNorm1d(8)).to(device)
+
+
+def forward(batch):
+    return network(batch.to(device))
+
+
+case_5 = DataLoader(torch.rand(33, 3), batch_size=8, shuffle=True)
+with expect_error(ValueError, "more than 1 value"):
+    for batch in case_5:
+        forward(batch)
+
+# %% [markdown]
+# Here the error is in the model, so give `diagnose` the step as well: `diagnose(case_5, forward)`. Then
+# return a shuffled training loader, with batches of eight, that is safe for any number of rows.
+
+
+# %% tags=["exercise"]
+def repair_5(rows):
+    # BEGIN ANSWER
+    return DataLoader(rows, batch_size=8, shuffle=True, drop_last=True)
+    # END ANSWER
+
+
+check("09-fifth", repair_5)
+
+# %% [markdown]
+# ### Case 6
+#
+# "Each photo has four yes-or-no tags. The shapes are right, and the model learns nothing."
+
+# %%
+tagged = [(torch.ones(3), [1, 0, 0, 1]), (torch.ones(3), [0, 0, 0, 1])] * 2
+case_6 = DataLoader(tagged, 4)
+_, tags = next(iter(case_6))
+targets = torch.stack(tags).float()
+print(describe(targets))
+print("the first photo's targets:", targets[0].tolist())
+
+# %% [markdown]
+# Return a loader whose batches of four are `(inputs, targets)`, where `targets` is already a float32
+# tensor with one row for each photo.
+
+
+# %% tags=["exercise"]
+def repair_6(tagged):
+    # BEGIN ANSWER
+    return DataLoader([(x, torch.tensor(tags, dtype=torch.float32)) for x, tags in tagged], 4)
+    # END ANSWER
+
+
+check("09-sixth", repair_6)
+
+# %% [markdown]
+# ## What was wrong
+#
+# Read this part after you have tried the cases.
+
+# %%
+reports = [diagnose(case) for case in (case_1, case_2, case_3, case_4)]
+reports += [diagnose(case_5, forward), diagnose(case_6)]
+for number, report in enumerate(reports, 1):
+    print(f"case {number}:", *(f"{found.severity}, {found.code}" for found in report.findings))
+assert not any(report.ok for report in reports)
+
+# %% [markdown]
+# ### Transforms in the wrong order
+#
+# Each transform takes what the last one gave. `Normalize` needs a float tensor, and in case 1 it was given
+# a PIL image. Behind that lay a greyscale photo, which no tool could meet until the first fault was gone.
+# After every repair, diagnose again.
+#
+# ### Editing what is stored
+#
+# `image *= 0.8` changes the tensor itself, and in case 2 that tensor is the dataset's only copy. A slice of
+# a stored tensor, a stored list and `inplace=True` all do the same. Workers that are replaced each epoch
+# hide this, since they edit copies.
+#
+# ### Indices that are not positions
+#
+# A loader asks for 0, 1, 2 and so on. A filtered table keeps its old row labels, and in case 3 label 2 had
+# gone. Renumber the rows, or look up by position with `.iloc`.
+#
+# ### A stream that runs once
+#
+# A loader calls `__iter__` at the start of each epoch. In case 4 that returned the same used-up iterator
+# every time. Make iterators, and open files, inside `__iter__`.
+#
+# ### A last batch of one
+#
+# In case 5, 33 rows in eights leave one over, and BatchNorm cannot work out a spread from one row. Use
+# `drop_last=True` for training, where shuffling leaves out different rows each time. Never use it for
+# validation.
+#
+# ### A list that was transposed
+#
+# Case 6 is lesson 01's rule for lists. With four tags and four photos, even the shape looked right. Test
+# with sizes that all differ.
+#
+# ## Your own data
+#
+# Here is the habit to take home: build the loader, write the step, diagnose both, and only then train. Of a
+# large folder we take at most 800 photos to train on and 200 to test on.
+
+# %% tags=["nbval-ignore-output"]
+shrink = v2.Compose(
+    [to_rgb, v2.Resize((64, 64)), v2.ToImage(), v2.ToDtype(torch.float32, scale=True)]
+)
+splits = load_photos(PHOTOS, "train", limit=800), load_photos(PHOTOS, "test", limit=200)
+train, test = ([(shrink(row["image"]), row["label"]) for row in split] for split in splits)
+augment = v2.Compose([v2.RandomCrop(64, padding=6), v2.RandomHorizontalFlip()])
+loader = DataLoader(Transformed(train, augment), min(32, len(train)), shuffle=True, drop_last=True)
+print(len(train), "photos to train on,", len(test), "to test on")
+
+# %% tags=["nbval-ignore-output"]
+torch.manual_seed(0)
+model = small_classifier(splits[0].features["label"].num_classes).to(device)
+
+
+def step(batch):
+    images, labels = batch
+    return F.cross_entropy(model(images.to(device)), labels.to(device))
+
+
+report = diagnose(loader, step)
+assert report.ok
+report
+
+# %% tags=["nbval-ignore-output"] alt="The loss falls, and held-out accuracy is far above always guessing the commonest class."
+optimiser, losses = torch.optim.AdamW(model.parameters()), []
+schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-3, 15 * len(loader))
+for _ in progress(range(15)):
+    for batch in loader:
+        optimiser.zero_grad()
+        (loss := step(batch)).backward()
+        optimiser.step()
+        schedule.step()
+        losses.append(loss.item())
+
+images, labels = next(iter(DataLoader(test, 200)))
+with torch.no_grad():
+    accuracy = (model.eval()(images.to(device)).argmax(1).cpu() == labels).float().mean().item()
+scores = {"model": accuracy, "commonest class": labels.bincount().max().item() / len(labels)}
+plot_training(losses, scores, "Trained from a checked pipeline", "held-out accuracy")
+if PHOTOS is None:
+    assert accuracy > scores["commonest class"] + 0.4
+
+# %% [markdown]
+# Now add a cell, paste in a loader from your own work, and call `diagnose` on it. If a fault is rare, pass
+# `samples=None` to scan every sample.
+#
+# ## Recap
+#
+# | Symptom | Cause | Fix |
+# | --- | --- | --- |
+# | a `TypeError` inside a transform | it was given the wrong kind of image | check the order |
+# | the data drifts from epoch to epoch | stored data is edited in place | make a new tensor |
+# | a `KeyError` with a number | row labels are not positions | `reset_index(drop=True)` or `.iloc` |
+# | empty epochs after the first | one iterator, made once | make it in `__iter__` |
+# | `Expected more than 1 value per channel` | a last batch of one | `drop_last=True` |
+#
+# `diagnose` judges shapes, types and repetition. It cannot know whether a label is true, so you still have to
+# look at your pictures.
+#
+# Read on: [`torch.utils.data`](https://docs.pytorch.org/docs/stable/data.html), which you now know well enough
+# to read from top to bottom.
+
+# %% [markdown] tags=["instructor"]
+# ## Misconceptions to expect
+#
+# - "No error means no fault." Cases 2, 4 and 6 run to the end.
+# - "No findings means that the pipeline is right." Read out the *Not examined* line.
+# - "`image *= 0.8` is short for `image = image * 0.8`." For a tensor it is not.
+#
+# ## Questions for the room
+#
+# - For each case, which step of the method would have caught it?
+# - Which two cases would vanish with `num_workers=2`, and why is that no cure? (2 and 4.)
+# - Who has a loader of their own to put on the projector?
+#
+# ## Where people get stuck
+#
+# - Work in pairs, and ask them not to scroll down to *What was wrong*.
+# - Case 1 has a second fault behind the first.
+# - Case 3 needs one pandas method, which the hints give.
