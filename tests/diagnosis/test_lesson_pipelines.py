@@ -18,7 +18,7 @@ PIPELINES = {
     "02": (["train = load_detection"], "[loader]"),
     "03": (["def collate_clicks", "train, test = "], "[loader]"),
     "04": (
-        ["def on_images", 'PHOTOS == "food101"', "train_loader = "],
+        ["photos = load_photos()", "def on_images", 'PHOTOS == "food101"', "train_loader = "],
         "[train_loader, test_loader]",
     ),
     "05": (
@@ -31,7 +31,7 @@ PIPELINES = {
     ),
     "07": (["baseline = "], "[baseline, photo_loader(None, SIZE, 32, shuffle=True)]"),
     "08": (
-        ["(train,) = "],
+        ["def join", "def fit", "def main", "(train,) = "],
         "[DataLoader(train.image, 16, sampler=DistributedSampler(train.image, 2, 0))]",
     ),
 }
@@ -45,7 +45,7 @@ def test_no_error_or_warning(lesson):
         tags = set(lessons.tags(cell))
         marked = cell.cell_type == "code" and any(words in cell.source for words in markers)
         if tags & {"setup", "settings"} or (marked and "exercise" not in tags):
-            exec(cell.source, names)
+            exec(cell.source.replace("inspect.getsource", "str"), names)
     for loader in eval(loaders, names):
         report = diagnose(loader)
         assert report.ok and report.examined, report

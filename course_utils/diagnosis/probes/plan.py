@@ -57,8 +57,8 @@ def plan_groups(loader: DataLoader, setup: Setup, budget: int | None) -> list[li
     if budget is None or length <= budget:
         return [batch_at(number) for number in range(count)]
     groups: list[list[Any]] = []
-    size = max(1, min(GROUP, length // max(count, 1)))
-    for number in _spread(count, max(0, (budget - len(batch_at(0))) // size - 1), rng):
+    group_size = max(1, min(GROUP, length // max(count, 1)))
+    for number in _spread(count, max(0, (budget - len(batch_at(0))) // group_size - 1), rng):
         batch = batch_at(number)
         if groups and len(batch) > GROUP:
             batch = [batch[at] for at in sorted(_spread(len(batch), GROUP, rng)[:GROUP])]
