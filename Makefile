@@ -1,10 +1,13 @@
 PYTHON ?= python3
 RUN := .venv/bin/python
 
-.PHONY: start test test-gpu lint notebooks benchmark
+.PHONY: start test test-gpu lint notebooks benchmark site check
 
 start: .venv/course.stamp
 	$(RUN) -m course_utils start
+
+check: .venv/course.stamp
+	$(RUN) -m course_utils check
 
 test: .venv/dev.stamp
 	$(RUN) -m tools.run_tests $(if $(LESSON),--lesson $(LESSON))
@@ -22,6 +25,9 @@ notebooks: .venv/dev.stamp
 
 benchmark: .venv/dev.stamp
 	$(RUN) -m tools.benchmark $(if $(PHOTOS),"$(PHOTOS)")
+
+site: .venv/dev.stamp
+	$(RUN) -m tools.build_site
 
 # A stamp is written last, so an interrupted installation is taken up again.
 .venv/course.stamp: pyproject.toml constraints.txt

@@ -9,6 +9,7 @@ dependencies:
   - torchvision>=0.26
   - datasets>=5.0
   - numpy
+  - packaging
   - pandas
   - pillow>=11
   - matplotlib>=3.9

@@ -1,9 +1,10 @@
-"""The command line: python -m course_utils start."""
+"""The command line: python -m course_utils start | check."""
 
 import argparse
 import sys
 from pathlib import Path
 
+from course_utils.readiness import CHECKS, FETCH_MODEL, run_checks
 from course_utils.start import launch, lay_out
 
 
@@ -13,7 +14,12 @@ def main(arguments: list[str] | None = None) -> int:
     start = commands.add_parser("start", help="copy the lessons to a folder and open JupyterLab")
     start.add_argument("folder", nargs="?", type=Path, default=Path("my-lessons"), metavar="DIR")
     start.add_argument("--no-launch", action="store_true", help="copy only")
+    check = commands.add_parser("check", help="see whether this machine is ready for the lessons")
+    check.add_argument("--fetch-model", action="store_true", help="download lesson 05's model too")
     options = parser.parse_args(arguments)
+
+    if options.command == "check":
+        return 0 if run_checks(CHECKS + [FETCH_MODEL] * options.fetch_model) else 1
 
     folder = options.folder.expanduser()
     try:

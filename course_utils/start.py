@@ -1,5 +1,6 @@
 """Give a learner their own copy of the notebooks, and open JupyterLab on it."""
 
+import json
 import os
 import subprocess
 import sys
@@ -11,7 +12,7 @@ from course_utils.paths import course_path
 def lay_out(folder: Path) -> list[str]:
     """Copy in the notebooks that `folder` lacks, and say what happened. Never overwrites."""
     source = course_path("notebooks")
-    added, kept = 0, 0
+    added, kept, outdated = 0, 0, []
     for notebook in sorted([*source.glob("*.ipynb"), *source.glob("solutions/*.ipynb")]):
         target = folder / notebook.relative_to(source)
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -19,7 +20,21 @@ def lay_out(folder: Path) -> list[str]:
             added += 1
         else:
             kept += 1
-    return [f"{folder}: added {added} notebooks, left {kept} as they were."]
+            if _version(target) != _version(notebook):
+                outdated.append(f"  {target.relative_to(folder)}")
+    lines = [f"{folder}: added {added} notebooks, left {kept} as they were."]
+    if outdated:
+        lines += ["The course has a newer version of these:", *outdated]
+        lines += ["To get one, rename your copy and run this command again."]
+    return lines
+
+
+def _version(notebook: Path) -> str | None:
+    """The lesson's version, which stays the same however a learner edits the cells."""
+    try:
+        return json.loads(notebook.read_bytes())["metadata"]["lesson"]["version"]
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
 
 
 def _create(target: Path, content: bytes) -> bool:

@@ -1,3 +1,4 @@
+import nbformat
 import pytest
 
 from course_utils.__main__ import main
@@ -27,3 +28,18 @@ def test_a_folder_that_cannot_be_made_is_explained(tmp_path, capsys):
 def test_jupyter_keeps_its_token_and_stays_on_loopback(tmp_path):
     command = " ".join(lab_command(tmp_path.parent))
     assert "--ip=127.0.0.1" in command and "token" not in command.lower()
+
+
+def test_a_second_start_names_only_the_notebooks_with_a_newer_version(tmp_path, capsys):
+    main(["start", str(tmp_path), "--no-launch"])
+    worked_on, older = sorted(tmp_path.glob("*.ipynb"))[:2]
+    for path in (worked_on, older):
+        notebook = nbformat.read(path, 4)
+        notebook.cells[1].source = "my notes"
+        if path == older:
+            notebook.metadata.lesson.version = "earlier"
+        nbformat.write(notebook, path)
+    before = older.read_bytes()
+    main(["start", str(tmp_path), "--no-launch"])
+    output = capsys.readouterr().out
+    assert older.name in output and output.count(".ipynb") == 1 and older.read_bytes() == before

@@ -18,6 +18,7 @@ jobs:
         with:
           python-version: "3.11"
       - run: make lint
+      - run: make site
       - run: make test
 
   conda:

@@ -1,0 +1,167 @@
+"""`python -m course_utils check`: is this machine ready for the lessons?
+
+Each check imports what it needs itself, so that one broken library does not hide the other results.
+"""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from importlib import metadata
+from pathlib import Path
+from typing import NamedTuple
+
+REINSTALL = "Install the course again, in a new environment (docs/install.md)."
+SHARED_MEMORY, SHARED_MEGABYTES = "/dev/shm", 256  # Lesson 07 keeps several batches there.
+
+
+class Check(NamedTuple):
+    name: str
+    run: Callable[[], str]  # Returns what it found, and raises if that will not do.
+    remedy: str
+
+
+def _versions() -> str:
+    from packaging.requirements import Requirement
+
+    problems = []
+    for need in map(Requirement, metadata.requires("batch-by-batch") or []):
+        if need.marker is None:
+            try:
+                if not need.specifier.contains(found := metadata.version(need.name), True):
+                    problems.append(f"{need} is needed, and {found} is installed")
+            except metadata.PackageNotFoundError:
+                problems.append(f"{need.name} is not installed")
+    if problems:
+        raise RuntimeError("; ".join(problems))
+    shown = [f"{name} {metadata.version(name)}" for name in ("torch", "torchvision", "datasets")]
+    return ", ".join([f"Python {sys.version.split()[0]}", *shown])
+
+
+def _operators() -> str:
+    import torch
+    from torchvision.ops import nms
+
+    nms(torch.tensor([[0.0, 0, 1, 1]]), torch.ones(1), 0.5)
+    return "its compiled operators match torch"
+
+
+def _nvidia_card() -> str:
+    if not (program := shutil.which("nvidia-smi")):
+        return ""
+    query = [program, "--query-gpu=name,driver_version", "--format=csv,noheader"]
+    answer = subprocess.run(query, capture_output=True, text=True, timeout=10)
+    return (
+        "a GPU whose driver does not answer" if answer.returncode else answer.stdout.split("\n")[0]
+    )
+
+
+def _why_unused() -> str:
+    import torch
+
+    if os.environ.get("COURSE_DEVICE"):
+        return "COURSE_DEVICE is set. Unset it to use the GPU"
+    if torch.version.cuda is None:
+        return "this torch is built for the CPU only. Install a CUDA build (docs/install.md)"
+    if "CUDA_VISIBLE_DEVICES" in os.environ:
+        return "CUDA_VISIBLE_DEVICES may be hiding it. Unset that"
+    return f"this torch needs a driver for CUDA {torch.version.cuda}. Update the driver"
+
+
+def _device() -> str:
+    import torch
+
+    from course_utils import get_device
+
+    device = get_device()
+    (torch.ones(2, 2, device=device) @ torch.ones(2, device=device)).cpu()
+    if device.type == "cuda":
+        return f"{device}, {torch.cuda.get_device_name(device)}"
+    if card := _nvidia_card():
+        return f"{device}, which is enough. Not in use: {card}, because {_why_unused()}."
+    return f"{device}, which is enough for every lesson"
+
+
+def _data() -> str:
+    from course_utils.data import load_clicks, load_detection, load_photos, photo_loader
+
+    counts = len(load_photos()), len(scenes := load_detection()), len(load_clicks())
+    if counts != (560, 400, 12_500):
+        raise RuntimeError("found {} photos, {} scenes and {} clicks".format(*counts))
+    list(photo_loader(None, (8, 8), 64, device="cpu"))  # Decoding each file shows that it is whole.
+    for index in range(len(scenes)):
+        scenes[index]
+    return "{} photos, {} scenes and {:,} clicks, all readable".format(*counts)
+
+
+def _kernel() -> str:
+    from jupyter_client.manager import KernelManager
+
+    python = KernelManager(kernel_name="python3").format_kernel_cmd()[0]
+    # Folders are compared, not files: a virtual environment's python links to the system's.
+    if (
+        Path(shutil.which(python) or python).parent.resolve()
+        != Path(sys.executable).parent.resolve()
+    ):
+        raise RuntimeError(f"notebooks would run {python}, not {sys.executable}")
+    return "notebooks run in this environment"
+
+
+def _shared_memory() -> str:
+    if not os.path.isdir(SHARED_MEMORY):
+        return "managed by the system"
+    free = shutil.disk_usage(SHARED_MEMORY).free // 2**20
+    if free < SHARED_MEGABYTES:
+        raise RuntimeError(f"{free} MB is free in {SHARED_MEMORY}, under {SHARED_MEGABYTES} MB")
+    return f"{free:,} MB free"
+
+
+def _workers() -> str:
+    import torch
+    from torch.utils.data import DataLoader
+
+    from course_utils import portable
+
+    double = portable(lambda samples: 2 * torch.tensor(samples))
+    loader: DataLoader = DataLoader([1, 2], 2, collate_fn=double, num_workers=1, timeout=20)  # type: ignore[arg-type]
+    if (batches := [batch.tolist() for batch in loader]) != [[2, 4]]:
+        raise RuntimeError(f"a worker sent back {batches}")
+    return f"a batch came back from a worker ({torch.multiprocessing.get_start_method()})"
+
+
+def _model() -> str:
+    from course_utils.pretrained import MODEL, load_resnet18
+
+    if load_resnet18() is None:
+        raise RuntimeError(f"{MODEL} could not be fetched")
+    return f"{MODEL} is stored on this machine"
+
+
+CHECKS = [
+    Check("versions", _versions, REINSTALL),
+    Check(
+        "torchvision",
+        _operators,
+        "Install torch and torchvision together, in one command and from one source.",
+    ),
+    Check("device", _device, "Unset COURSE_DEVICE, or set it to cpu to leave the GPU out."),
+    Check("data", _data, f"In a clone, run git restore data. Otherwise: {REINSTALL}"),
+    Check("kernel", _kernel, "In this environment, run python -m ipykernel install --sys-prefix"),
+    Check("shared memory", _shared_memory, "In Docker, start the container with --shm-size=1g."),
+    Check("workers", _workers, "Mend any failure above, and let Python start other processes."),
+]
+FETCH_MODEL = Check("model", _model, "Try on a network that reaches the Hugging Face hub.")
+
+
+def run_checks(checks: list[Check]) -> bool:
+    """Print a line for each check, and a remedy for each failure. True if all passed."""
+    failures = 0
+    for check in checks:
+        try:
+            print(f"ok      {check.name}: {check.run()}", flush=True)
+        except Exception as error:
+            failures += 1
+            print(f"FAILED  {check.name}: {error}\n        {check.remedy}", flush=True)
+    print(f"{failures} of {len(checks)} checks failed." if failures else "Ready for the lessons.")
+    return not failures

@@ -1,0 +1,15 @@
+"""Sphinx settings. tools/build_site.py puts the pages beside this file."""
+
+project = html_title = "Batch by Batch"
+extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx_copybutton"]
+
+nb_execution_mode = "off"  # nbval has run them.
+myst_heading_anchors = 3
+default_role = "code"
+autodoc_typehints = "none"
+
+html_theme = "sphinx_book_theme"
+html_theme_options = {"use_download_button": False, "show_toc_level": 2, "footer_content_items": []}
+html_static_path = ["_static"]
+html_css_files = ["course.css"]
+html_copy_source = False

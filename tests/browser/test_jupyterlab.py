@@ -1,0 +1,68 @@
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+import urllib.error
+import urllib.request
+
+import pytest
+
+from course_utils.processes import kill_tree
+
+
+@pytest.fixture
+def lab(browser, tmp_path):
+    """The address that `start` prints, token included."""
+    (config := tmp_path / "config").mkdir()
+    offline = {"news_url": None, "extension_manager": "readonly", "open_browser": False}
+    offline["check_for_updates_class"] = "jupyterlab.NeverCheckForUpdate"
+    (config / "jupyter_lab_config.json").write_text(json.dumps({"LabApp": offline}))
+    private = {f"JUPYTER_{name}_DIR": str(config) for name in ("CONFIG", "RUNTIME")}
+    command, log = [sys.executable, "-m", "course_utils", "start"], tmp_path / "log.txt"
+    with log.open("w") as file:
+        server = subprocess.Popen(
+            command, cwd=tmp_path, env=os.environ | private, stdout=file, stderr=file
+        )
+    try:
+        deadline = time.monotonic() + 90
+        while not (found := re.search(r"http://127.0.0.1:\d+/lab\?token=\w+\s", log.read_text())):
+            assert server.poll() is None and time.monotonic() < deadline, log.read_text()
+            time.sleep(0.2)
+        yield found[0].strip()
+    finally:
+        kill_tree(server.pid)
+        server.wait()
+
+
+def test_a_learner_runs_lesson_01_and_answers_an_exercise(lab, page):
+    page.goto(lab)
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with pytest.raises(urllib.error.HTTPError, match="403"):
+        direct.open(lab.partition("/lab")[0] + "/api/contents")
+
+    page.locator(".jp-DirListing-item", has_text="01_collate_fn").dblclick()
+    page.get_by_text(re.compile(r"Python 3.*\| Idle")).wait_for()
+    page.get_by_role("menuitem", name="Run", exact=True).click()
+    page.locator('.lm-Menu [data-command="runmenu:run-all"]').click()
+    page.get_by_text("batch_size=1: Tensor").wait_for(state="attached")
+
+    page.locator(".jp-Notebook .jp-WindowedPanel-outer").first.evaluate("n => n.scrollTo(0, 0)")
+    cell = page.locator(".jp-CodeCell", has_text='check("01-predict"')
+    for _ in range(100):  # Cells are drawn only as they come into view.
+        if cell.is_visible():
+            break
+        page.locator(".jp-Notebook .jp-WindowedPanel-outer").first.evaluate(
+            "n => n.scrollBy(0, 400)"
+        )
+        page.wait_for_timeout(100)
+    cell.get_by_text("01-predict: not attempted").wait_for()
+    for answer, verdict in (("8, 5", "comes back transposed"), ("5, 8", "01-predict: right")):
+        cell.locator(".cm-line").first.click()
+        for key in ("End", "Shift+Home"):
+            page.keyboard.press(key)
+        page.keyboard.type(f"lengths = {answer}")
+        page.keyboard.press("ControlOrMeta+Enter")
+        cell.get_by_text(verdict).wait_for()
+    assert "not right yet" not in cell.inner_text()
