@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import torch
 
 from course_utils.display.tree import describe
@@ -85,6 +86,8 @@ def same(expected: Any, actual: Any) -> bool:
             and wanted.keys() == found.keys()
             and all(same(wanted[key], found[key]) for key in wanted)
         )
+    if isinstance(actual, torch.Tensor | np.generic) and actual.ndim == 0:
+        actual = actual.item()  # Where a number is wanted, a tensor of one number will do.
     if isinstance(expected, float) and isinstance(actual, int | float):
         return math.isclose(expected, actual, abs_tol=1e-5)
     return isinstance(actual, int | float | str | None) and expected == actual
@@ -109,6 +112,10 @@ def require_same(
             message += " The shape is off."
         elif expected.dtype != actual.dtype:
             message += " The dtype is off."
+            if not expected.numel():
+                message += " An empty list becomes float32 unless you pass a dtype."
+    elif isinstance(expected, torch.Tensor):
+        message += f" Expected a tensor, and got a {type(actual).__name__}."
     raise Mistake(message, expected, actual)
 
 

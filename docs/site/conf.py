@@ -1,5 +1,7 @@
 """Sphinx settings. tools/build_site.py puts the pages beside this file."""
 
+from pathlib import Path
+
 project = html_title = "Batch by Batch"
 extensions = ["myst_nb", "sphinx.ext.autodoc", "sphinx_copybutton"]
 
@@ -9,7 +11,13 @@ default_role = "code"
 autodoc_typehints = "none"
 
 html_theme = "sphinx_book_theme"
-html_theme_options = {"use_download_button": False, "show_toc_level": 2, "footer_content_items": []}
+html_theme_options = {
+    "use_download_button": False,
+    "show_toc_level": 2,
+    "footer_content_items": [],
+    "navbar_persistent": [],
+}
 html_static_path = ["_static"]
 html_css_files = ["course.css"]
+html_search_scorer = str(Path(__file__).with_name("search_ranking.js"))
 html_copy_source = False

@@ -117,7 +117,7 @@ with expect_error(RuntimeError, "equal size"):
     next(iter(DataLoader(clicks, batch_size=4)))
 
 # %% [markdown]
-# Lesson 01 explains that one.
+# Histories of different lengths do not fit in one tensor. Lesson 01 shows what to do about that.
 #
 # ### Exercise: count the samples in a batch
 #

@@ -230,7 +230,8 @@ check("01-mixed", collate_mixed)
 # ### Pad, with a mask
 #
 # Fill every sample up to the longest in the batch. The filler looks like data, so send along a
-# *mask* that is `True` for the real rows.
+# *mask* that is `True` for the real rows. In the code, `[:, None]` turns the counts into a column.
+# Comparing a row of slot numbers with a column gives a table, with one row for each sample.
 
 
 # %%
@@ -366,7 +367,7 @@ model = small_classifier(classes=2).to(device)
 
 def classify_boxes(batch):
     images, boxes, labels, offsets = batch
-    owners = torch.repeat_interleave(offsets.diff())
+    owners = torch.repeat_interleave(offsets.diff())  # counts [2, 1] give owners [0, 0, 1]
     regions = torch.cat([owners[:, None], boxes], dim=1)
     cutouts = roi_align(images.to(device), regions.to(device), output_size=24)
     return model(cutouts), labels.to(device)
@@ -412,9 +413,9 @@ assert accuracy["boxes matched"] > 0.9 and accuracy["boxes mismatched"] < 0.75
 # | Symptom | Cause | Fix |
 # | --- | --- | --- |
 # | `stack expects each tensor to be equal size` | a field is ragged | keep a list, pad or concatenate |
-# | `each element in list of batch should be of equal size` | ragged Python lists | make tensors, then the same |
+# | `each element in list of batch should be of equal size` | ragged Python lists | make tensors, then keep a list, pad or concatenate |
 # | a list of tensors where you expected one | lists are collated by position | return a tensor |
-# | `Double` against `Float` in the loss | Python floats become `float64` | `.float()` |
+# | `must have the same dtype, but got Double and Float` | Python floats become `float64` | `.float()` |
 #
 # Read on: [`default_collate`](https://docs.pytorch.org/docs/stable/data.html#torch.utils.data.default_collate)
 # and [working with `collate_fn`](https://docs.pytorch.org/docs/stable/data.html#working-with-collate-fn).
@@ -431,7 +432,16 @@ with expect_error(TypeError, "batch must contain tensors"):
     default_collate([{"caption": None}, {"caption": None}])
 
 # %% [markdown]
-# It takes its keys from the **first** sample. A key that a later sample lacks is an error, and a
+# A NumPy array that was flipped with `[::-1]` is only a backwards view, which a tensor cannot be.
+# Call `.copy()` on it.
+
+# %%
+backwards = torch.ones(3).numpy()[::-1]
+with expect_error(ValueError, "negative"):
+    default_collate([backwards])
+
+# %% [markdown]
+# The default takes its keys from the **first** sample. A key that a later sample lacks is an error, and a
 # key that the first one lacks is dropped without a word. With shuffling, which of the two you get
 # is luck.
 

@@ -189,7 +189,8 @@ with expect_error(AssertionError, r"shape \[N, 4\]"):
 
 # %% [markdown]
 # A target describes **N objects**, even when N is 1. So the box needs an axis in front, and the
-# keypoints will too. Give the box its axis first.
+# keypoints will too. Give the box its axis first: `[None]` adds one in front, and `a | b` is a copy
+# of the dict `a` with `b`'s entries on top.
 
 # %%
 targets = [t | {"boxes": t["boxes"][None].float()} for t in targets]
@@ -304,6 +305,9 @@ describe((image, target))
 # %% [markdown]
 # ### Transforms must move the target too
 #
+# A *transform* is a function that changes a sample as it loads. Random ones, such as flips, give the
+# model more variety, which is called *augmentation*.
+#
 # `Image` and `BoundingBoxes` are *tv_tensors*: tensors that carry their meaning in their type.
 # torchvision's `v2` transforms take a whole sample, and go by those types to decide what to move.
 # Our keypoints are a plain tensor. **Predict** what a flip does with them.
@@ -329,7 +333,8 @@ with expect_error(ValueError, "shape"):
     tv_tensors.KeyPoints(target["keypoints"], canvas_size=size)
 
 # %% [markdown]
-# So we take visibility off, transform x and y, and put it back. One more step is easy to miss. In
+# So we take visibility off, transform x and y, and put it back. (In an index, `...` stands for all
+# the earlier axes.) One more step is easy to miss. In
 # a mirror, the left tip becomes the right tip, so those two rows must change places.
 
 # %% alt="Two mirrored scenes with keypoints on the objects. In the first, left and right markers are on the wrong sides."
@@ -411,6 +416,7 @@ torch.manual_seed(0)
 model = small_detector(len(train.classes), train.keypoint_count).to(device)
 epochs, history = 8, []
 optimiser = torch.optim.AdamW(model.parameters())
+# The learning rate rises and then falls, which helps a short run to settle.
 schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 4e-3, epochs * len(loader))
 for _ in progress(range(epochs)):
     for images, targets in loader:

@@ -95,7 +95,7 @@ with expect_error(TypeError, "positional argument"):
 # ### Exercise 1: a constructor that PyTorch can call
 #
 # Give this subclass a constructor that accepts a mapping, keywords, or both. `fields` should end
-# up as one dict with everything in it.
+# up as one dict with everything in it. `dict(mapping)` copes with the empty default too.
 
 
 # %% tags=["exercise"]
@@ -172,7 +172,7 @@ def collate_asked(samples):
     return AskersBatch(x=torch.tensor(samples))
 
 
-orders = iter([[i] for i in range(20)])
+orders = iter([[i] for i in range(20)])  # each batch's indices, used up as they are ordered
 loader = DataLoader(
     range(20), batch_sampler=orders, num_workers=2, collate_fn=portable(collate_asked)
 )
@@ -238,7 +238,7 @@ print("AskersBatch ->", type(old_rule(AskersBatch(x=x))).__name__)
 print("Plain       ->", type(old_rule(Plain(x))).__name__)
 
 # %% [markdown]
-# That accounts for all three observations. The `UserDict` took keywords only, so it became a `dict`.
+# That explains the three things that the asker reported. The `UserDict` took keywords only, so it became a `dict`.
 # The plain class was left alone. The minimal test never pinned. We did not see the asker's loader,
 # so `pin_memory=True` is the *likely* cause. There are three remedies: upgrade PyTorch, accept a
 # mapping in the constructor, or turn pinning off.
@@ -374,7 +374,8 @@ describe(next(iter(loader)).to(device))
 # %% [markdown]
 # A *factorisation machine* gives every field a vector, and scores a row by the dot products of all
 # pairs of them, plus one weight for each field. A history gets one vector too: the mean of its items'
-# vectors, with the padding masked out.
+# vectors, with the padding masked out. You need not follow the arithmetic: note only how the model
+# reaches into the nested batch.
 
 
 # %%
@@ -402,7 +403,7 @@ optimiser = torch.optim.AdamW(model.parameters(), lr=0.01, weight_decay=0.3)
 losses = []
 for _ in progress(range(8)):
     for batch in loader:
-        batch = batch.to(device, non_blocking=True)  # one line moves the whole tree
+        batch = batch.to(device)  # one line moves the whole tree
         loss = F.binary_cross_entropy_with_logits(model(batch), batch.label)
         optimiser.zero_grad()
         loss.backward()

@@ -199,7 +199,8 @@ print("Every photo is now", shapes)
 # ### Exercise 2: write the transform
 #
 # Without `on_images`, write a function for `set_transform`. This dataset's pictures are in a column
-# called `"photo"`. Turn each into a float RGB tensor, 24 high and 32 wide, and keep all other columns.
+# called `"photo"`. Turn each into an RGB tensor with values from 0 to 1, 24 high and 32 wide. Keep all
+# other columns.
 
 
 # %% tags=["exercise"]

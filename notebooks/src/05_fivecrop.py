@@ -297,7 +297,8 @@ models = {
 # ### Centre crop against five crops
 #
 # Test each model in three ways on the held-out photos. An accuracy measured on so few photos is
-# uncertain, so each bar gets a rough 95% interval: two standard errors either way.
+# uncertain, so each bar gets an error bar: the range in which the true accuracy probably lies (two
+# standard errors either way).
 
 
 # %%
@@ -406,7 +407,7 @@ print(f"loss of the average:   {F.cross_entropy(logits.mean(0, keepdim=True), la
 print(f"average of the losses: {F.cross_entropy(logits, label.expand(5)):.2f}")
 
 # %% [markdown]
-# In training mode, BatchNorm layers normalise by the statistics of the folded batch. Its 160 crops
+# In training mode, BatchNorm layers (our classifier has some) normalise by the statistics of the folded batch. Its 160 crops
 # hold only 32 photos' worth of variety, and each photo's scores depend on its neighbours. Call
 # `model.eval()` before you test, as `fit` does.
 #

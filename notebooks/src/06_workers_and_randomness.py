@@ -83,7 +83,7 @@ packed
 # %% [markdown]
 # No. Pickle wrote down an address: "the thing called `add_up`, in the module `__main__`". A lambda
 # has no name, so it has no address. Giving it a name is not enough in a notebook, though. `__main__`
-# is where our cells live, and a fresh Python has not run our cells. Let us hand one those bytes.
+# is where our cells live, and a fresh Python has not run our cells. Let us give those bytes to one.
 
 # %%
 unpack = "import pickle, sys; pickle.loads(sys.stdin.buffer.read())"
@@ -249,7 +249,7 @@ check("06-seed", sample_rng)
 # So far the loader has chosen indices and dealt them out to its workers. An `IterableDataset`, or
 # *stream*, has no indices: it just yields samples, as when reading a huge log. There is nothing to
 # deal out, so every worker reads all of its own copy. It is up to the stream to ask which worker
-# it is in, and keep only that worker's share, or *shard*.
+# it is in, and keep only that worker's share. This is called *sharding*.
 
 
 # %%
@@ -321,7 +321,7 @@ loader = DataLoader(portable(clock), batch_size=None, num_workers=1, persistent_
 for epoch in range(3):
     clock.epoch = epoch
     clock.shared_epoch.fill_(epoch)
-    ((plain, shared),) = loader
+    plain, shared = next(iter(loader))
     print(f"epoch {epoch}: the worker's attribute is {plain}, and its shared tensor is {shared}")
 assert (plain, shared) == (0, 2)
 del loader  # which stops its worker
@@ -335,7 +335,7 @@ del loader  # which stops its worker
 #
 # Now the pieces together: a dataset written in a cell, with a random crop and flip, feeding a model
 # from two persistent workers. `photo_loader`, from lesson 07, just fetches the course's photos at a
-# small size.
+# small size, as one large batch.
 
 
 # %%
@@ -352,8 +352,8 @@ class Augmented(Dataset):
         return crop.flip(2) if flip % 2 else crop, self.labels[index]
 
 
-(train,) = photo_loader(None, (64, 64), 1000, split="train", device="cpu")
-(test,) = photo_loader(None, (64, 64), 1000, split="test")
+train = next(iter(photo_loader(None, (64, 64), 1000, split="train", device="cpu")))
+test = next(iter(photo_loader(None, (64, 64), 1000, split="test")))
 
 # %% [markdown]
 # A loader draws its shuffling *and* its workers' seeds from one generator. Pass it your own, and the

@@ -101,7 +101,9 @@ def timeline(loader):
     for batch in loader:
         arrived = now()
         train_step(model, optimiser, batch)
-        events.append((asked, arrived, asked := now()))
+        finished = now()
+        events.append((asked, arrived, finished))
+        asked = finished
     return events
 
 
@@ -237,7 +239,8 @@ loader = None  # which stops its workers
 #
 # Pretrained models want `(pixels - mean) / std`, with pixels from 0 to 1. `images` is `uint8`
 # `[B, 3, H, W]` on the CPU, and `mean` and `std` are lists of three numbers, one for each channel.
-# Return the normalised float32 batch on `device`, copying the images there as `uint8`.
+# Return the normalised float32 batch on `device`, copying the images there as `uint8`. To line up with
+# the channels, `mean` and `std` must become tensors of shape `[3, 1, 1]`.
 
 
 # %% tags=["exercise"]
@@ -343,7 +346,8 @@ plot_timeline({"usual recipe": before, "photo_loader, cached": timeline(fast)}, 
 
 # %% [markdown]
 # The model is now the slow part, as it should be. Speed is worth nothing if photos have parted from
-# their labels, so train to the end. `transform` runs on the device, on a whole batch at a time.
+# their labels, so train to the end. `transform` runs on the device, on a whole batch at a time, so
+# each batch is flipped together. That is less variety than lesson 04's loop gave, and much less work.
 
 # %% tags=["nbval-ignore-output"] alt="The loss falls, and held-out accuracy is far above always guessing the commonest class."
 fast.transform = v2.RandomHorizontalFlip()
@@ -353,7 +357,7 @@ for epoch in progress(range(16)):
     optimiser.param_groups[0]["lr"] = 2e-3 if epoch < 12 else 2e-4
     losses += [train_step(model, optimiser, batch) for batch in fast]
 
-(test,) = photo_loader(PHOTOS, SIZE, 200, split="test", limit=200)
+test = next(iter(photo_loader(PHOTOS, SIZE, 200, split="test", limit=200)))
 with torch.no_grad():
     accuracy = (model.eval()(test.image).argmax(1) == test.label).float().mean().item()
 chance = test.label.cpu().bincount().max().item() / len(test.label)

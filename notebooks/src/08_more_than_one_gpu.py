@@ -90,7 +90,7 @@ for rank in range(2):
     assert dealt(12, rank, 2) == list(sampler)
 
 # %% [markdown]
-# That is all that `DistributedSampler` does. In a real job it finds the rank and world size by itself.
+# That is the core of `DistributedSampler`. In a real job it finds the rank and world size by itself.
 # It also does the shuffling, so take `shuffle=True` off the loader.
 
 # %%
@@ -237,12 +237,12 @@ def join(kind):
 
 
 # %% [markdown]
-# The second trains. Only the two marked lines are new. For our checks, it notes which samples it saw.
+# The second trains. Only the sampler and `set_epoch` are new. For our checks, it notes which samples it saw.
 
 
 # %%
 def fit(model, data, device, epochs=16):
-    sampler = DistributedSampler(data.image)  # new
+    sampler = DistributedSampler(data.image)
     loader = DataLoader(
         list(zip(data.image, data.label, range(len(data.label)))), 16, sampler=sampler
     )
@@ -250,7 +250,7 @@ def fit(model, data, device, epochs=16):
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-3, epochs * len(loader))
     losses, seen = [], [[] for _ in range(epochs)]
     for epoch in range(epochs):
-        sampler.set_epoch(epoch)  # new
+        sampler.set_epoch(epoch)
         for images, labels, indices in loader:
             loss = F.cross_entropy(model(images.to(device)), labels.to(device))
             optimiser.zero_grad()
@@ -309,8 +309,10 @@ import torch.nn.functional as F
 from torch.utils.data import DataLoader, DistributedSampler
 from course_utils.models import small_classifier"""
 script = "\n\n".join([imports, *map(inspect.getsource, (join, fit, main)), "main(*sys.argv[1:])"])
-(train,) = photo_loader(None, (48, 48), 1000, split="train", shuffle=True, seed=0, device="cpu")
-(test,) = photo_loader(None, (48, 48), 1000, split="test", device="cpu")
+train = next(
+    iter(photo_loader(None, (48, 48), 1000, split="train", shuffle=True, seed=0, device="cpu"))
+)
+test = next(iter(photo_loader(None, (48, 48), 1000, split="test", device="cpu")))
 
 # %% tags=["nbval-ignore-output"]
 with tempfile.TemporaryDirectory() as folder:
@@ -385,8 +387,8 @@ assert counted == len(test.label) and scores["model"] > 0.5
 #
 # ### Streams have no sampler
 #
-# A streamed Hugging Face dataset is split with `split_dataset_by_node`. If its *shards* (its files)
-# divide evenly among the ranks, each rank opens only its own. Otherwise every rank may have to read all
+# A streamed Hugging Face dataset is split with `split_dataset_by_node`. If its files, which the library
+# calls shards, divide evenly among the ranks, each rank opens only its own. Otherwise every rank may have to read all
 # of them, and skip the rows that belong to others.
 
 # %%

@@ -10,7 +10,7 @@
 # # 09 · The clinic
 #
 # Until now, each lesson's title has told you what was wrong. Real faults come with no title, and
-# about half of them with no error. Here are six broken pipelines, in no particular order.
+# often with no error. Here are six broken pipelines, in no particular order.
 #
 # By the end you can:
 #
@@ -161,7 +161,9 @@ with expect_error(KeyError, "2"):
 print(table[table["price"] > 0])
 
 # %% [markdown]
-# Return a loader of the prices above zero, in order, two at a time.
+# pandas looks rows up by the *labels* down the left. `.iloc[n]` goes by position instead, and
+# `.reset_index(drop=True)` numbers the rows afresh. Return a loader of the prices above zero, in order,
+# two at a time.
 
 
 # %% tags=["exercise"]
@@ -184,7 +186,8 @@ check("09-third", repair_3)
 diagnose(case_2)
 
 # %% [markdown]
-# An **error** raises. A **warning** runs, and is wrong. A **note** may be just what you meant. Always read
+# An **error** means that the pipeline crashes, and a **warning** that it runs but gives wrong data. A
+# **note** may be just what you meant. Always read
 # the last box too: "no findings" covers only what was examined.
 #
 # For each of the next three, make a guess first. Then run `diagnose(case_4)`, and so on, in a new cell.
@@ -317,6 +320,26 @@ assert not any(report.ok for report in reports)
 # A loader asks for 0, 1, 2 and so on. A filtered table keeps its old row labels, and in case 3 label 2 had
 # gone. Renumber the rows, or look up by position with `.iloc`.
 #
+# Indexing has one more trap. If a dataset has a method `__getitems__`, as `Subset` does, the loader calls
+# that with a whole batch of indices. Override only `__getitem__`, and the loader never runs your code.
+
+
+# %%
+class Numbers(list):
+    def __getitems__(self, indices):
+        return [list.__getitem__(self, index) for index in indices]
+
+
+class Doubled(Numbers):
+    def __getitem__(self, index):
+        return 2 * super().__getitem__(index)
+
+
+doubled = Doubled([1, 2, 3])
+print("by index:", [doubled[i] for i in range(3)], "from a loader:", *DataLoader(doubled, 3))
+
+
+# %% [markdown]
 # ### A stream that runs once
 #
 # A loader calls `__iter__` at the start of each epoch. In case 4 that returned the same used-up iterator
@@ -394,6 +417,7 @@ if PHOTOS is None:
 # | a `KeyError` with a number | row labels are not positions | `reset_index(drop=True)` or `.iloc` |
 # | empty epochs after the first | one iterator, made once | make it in `__iter__` |
 # | `Expected more than 1 value per channel` | a last batch of one | `drop_last=True` |
+# | the right shape, with the wrong targets | a list was collated by position | return a tensor |
 #
 # `diagnose` judges shapes, types and repetition. It cannot know whether a label is true, so you still have to
 # look at your pictures.
@@ -418,4 +442,4 @@ if PHOTOS is None:
 #
 # - Work in pairs, and ask them not to scroll down to *What was wrong*.
 # - Case 1 has a second fault behind the first.
-# - Case 3 needs one pandas method, which the hints give.
+# - Case 5 can be hidden by another batch size, which the check does not allow.

@@ -31,7 +31,7 @@ PIPELINES = {
     ),
     "07": (["baseline = "], "[baseline, photo_loader(None, SIZE, 32, shuffle=True)]"),
     "08": (
-        ["def join", "def fit", "def main", "(train,) = "],
+        ["def join", "def fit", "def main", "train = next("],
         "[DataLoader(train.image, 16, sampler=DistributedSampler(train.image, 2, 0))]",
     ),
 }

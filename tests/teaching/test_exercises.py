@@ -4,7 +4,11 @@ import re
 from functools import cache
 
 import pytest
+import torch
+from torch.utils.data import DataLoader
+from torchvision.transforms import Normalize
 
+from course_utils import portable
 from course_utils.teaching import check
 from course_utils.teaching.exercise import EXERCISES
 from tests.teaching.wrong_answers import WRONG_ANSWERS
@@ -54,3 +58,16 @@ def test_a_wrong_answer_is_told_its_mistake(id, old, new, words):
     assert old in CELLS[id][1]
     verdict = verdict_on(id, CELLS[id][1].replace(old, new))
     assert verdict.status == "wrong" and words in str(verdict), str(verdict)
+
+
+@pytest.mark.parametrize(
+    ("id", "answer"),
+    [
+        ("07-normalise", lambda device, x, mean, std: Normalize(mean, std)(x.to(device) / 255)),
+        ("08-score", lambda counts: torch.div(*torch.tensor(counts).sum(0))),
+        ("09-third", lambda table: DataLoader(table[table.price > 0].price.tolist(), 2)),
+        ("06-travel", lambda factor: portable(lambda image: image * factor)),
+    ],
+)
+def test_other_right_answers_are_accepted(id, answer):
+    assert check(id, answer, strict=True).status == "right"

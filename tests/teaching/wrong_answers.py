@@ -35,6 +35,11 @@ WRONG_ANSWERS = {
     "02-halve": [
         ("canvas_size=(height, width)", "canvas_size=(width, height)", "canvas_size"),
         ("boxes = tv_tensors", "unused = tv_tensors", "boxes did not"),
+        (
+            "v2.Resize((height // 2, width // 2))",
+            "(lambda i, b: (i[:, : height // 2, : width // 2], b / 2))",
+            "was cut",
+        ),
     ],
     "03-constructor": [
         ("dict(mapping, **fields)", "fields", "mapping were lost"),
@@ -89,7 +94,15 @@ WRONG_ANSWERS = {
         ("[:, None, None]", "", "along the width"),
         (" / 255", "", "255 first"),
     ],
-    "07-key": [("size, [", "[", "size changes"), ("st_mtime_ns", "st_size", "edited")],
+    "07-key": [
+        ("size, [", "[", "size changes"),
+        ("st_mtime_ns", "st_size", "edited"),
+        (
+            "[(str(path), path.stat().st_mtime_ns) for path in files]",
+            "files, max(path.stat().st_mtime_ns for path in files)",
+            "older copy",
+        ),
+    ],
     "08-epochs": [
         ("set_epoch(epoch)", "set_epoch(0)", "order of epoch 0"),
         ("set_epoch(epoch)", "set_epoch(max(0, epoch - 1))", "too late"),
@@ -126,6 +139,7 @@ WRONG_ANSWERS = {
     "09-fifth": [
         (", drop_last=True", "", "batch of one"),
         ("shuffle=True, ", "", "shuffle"),
+        ("DataLoader(rows,", "DataLoader(rows[: len(rows) // 8 * 8],", "same rows"),
     ],
     "09-sixth": [
         ("torch.tensor(tags, dtype=torch.float32)", "tags", "still a list"),

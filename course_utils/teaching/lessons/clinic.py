@@ -69,8 +69,8 @@ def third(answer: Any) -> None:
     import pandas as pd
 
     for prices in ([3.0, 0.0, 2.0, 8.0], [0.0, 0.0, 1.0], [4.0, 5.0]):
-        wanted = torch.tensor([price for price in prices if price]).split(2)
-        batches = _batches(answer, pd.DataFrame({"price": prices}))
+        wanted = [pair.tolist() for pair in torch.tensor([p for p in prices if p]).split(2)]
+        batches = [batch.tolist() for batch in _batches(answer, pd.DataFrame({"price": prices}))]
         require_same(wanted, batches, f"Of {prices}, give the prices above zero, in twos.")
 
 
@@ -100,7 +100,11 @@ def fifth(answer: Any) -> None:
         require(1 not in sizes, f"{count} rows still end in a batch of one.", wanted, sizes)
         require_same(wanted, sizes, f"Expected as many batches of eight as {count} rows give.")
         order = torch.cat(batches).tolist()
+        seen = {
+            int(row) for _ in range(8) for row in torch.cat(_batches(answer, torch.arange(count)))
+        }
         require(order != sorted(order), "Keep the shuffle.", "a random order", order[:8])
+        require(len(seen) == count, "The same rows are left out of every epoch.", count, len(seen))
 
 
 @exercise(

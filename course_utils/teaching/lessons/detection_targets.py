@@ -98,9 +98,13 @@ def target(answer: Any) -> None:
 def halve(answer: Any) -> None:
     for height, width, count in ((40, 60, 2), (64, 32, 1), (20, 20, 0)):
         boxes = torch.tensor([[2.0, 5.0, 17.0, 19.0], [21.0, 8.0, 58.0, 30.0]])[:count]
-        result = run(answer, torch.rand(3, height, width), boxes.clone())
+        picture = torch.zeros(3, height, width)
+        picture[:, -4:, -4:] = 1
+        result = run(answer, picture, boxes.clone())
         image, moved = require_parts(result, "image", "boxes")
         require_same([3, height // 2, width // 2], list(image.shape), "The image is not halved.")
+        kept = image[0, -1, -1] > 0.5
+        require(kept, "The image was cut, and lost a corner.", "all of it, smaller", "a part of it")
         slips = {"The image shrank and the boxes did not.": boxes}
         message = "The boxes are not halved. If you wrapped them, canvas_size is (height, width)."
         require_same(boxes / 2, moved, message, slips)

@@ -30,13 +30,15 @@ def wait(answer: Any) -> None:
 
 
 class _Copies(TorchFunctionMode):
-    """Notes the dtype of each batch that leaves the CPU."""
+    """Notes the dtype of each batch that leaves the CPU for the meta device."""
 
     def __init__(self) -> None:
         super().__init__()
         self.dtypes: list[torch.dtype] = []
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is torch.Tensor.__bool__ and args[0].is_meta:
+            return False  # Normalize asks whether any std is zero, and meta holds no values.
         result = func(*args, **(kwargs or {}))
         if func is torch.Tensor.to and args[0].is_cpu and result.is_meta and result.ndim == 4:
             self.dtypes.append(result.dtype)
@@ -87,7 +89,9 @@ def key(answer: Any) -> None:
             "a file is swapped for another": run(answer, [a, c], (8, 8)),
             "the files are reordered": run(answer, [b, a], (8, 8)),
         }
+        os.utime(b, (9e8, 9e8))
+        keys["a file is replaced by an older copy"] = run(answer, [a, b], (8, 8))
         b.write_bytes(b"new")
-        keys["a file is edited"] = run(answer, [a, b], (8, 8))
+        keys = {"a file is edited": run(answer, [a, b], (8, 8))} | keys
     for change, later in keys.items():
         require(later != first, f"The key stays the same when {change}.", "a new key", "the old")
