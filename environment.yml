@@ -30,6 +30,6 @@ dependencies:
   - scikit-image
   - pip
   - pip:
-      # conda-forge's TorchCodec predates its image decoders.
+      # conda-forge's TorchCodec predates its image decoders. docs/install.md says when this one loads.
       - torchcodec>=0.16
       - --editable .

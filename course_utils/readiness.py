@@ -84,7 +84,13 @@ def _device() -> str:
 
 
 def _data() -> str:
-    from course_utils.data import load_clicks, load_detection, load_photos, photo_loader
+    from course_utils.data import (
+        TORCHCODEC_LOADS,
+        load_clicks,
+        load_detection,
+        load_photos,
+        photo_loader,
+    )
 
     counts = len(load_photos()), len(scenes := load_detection()), len(load_clicks())
     if counts != (560, 400, 12_500):
@@ -92,7 +98,10 @@ def _data() -> str:
     list(photo_loader(None, (8, 8), 64, device="cpu"))  # Decoding each file shows that it is whole.
     for index in range(len(scenes)):
         scenes[index]
-    return "{} photos, {} scenes and {:,} clicks, all readable".format(*counts)
+    found = "{} photos, {} scenes and {:,} clicks, all readable".format(*counts)
+    if not TORCHCODEC_LOADS:
+        found += ". Pillow decodes JPEGs, as TorchCodec does not match torch (docs/install.md)"
+    return found
 
 
 def _kernel() -> str:

@@ -65,3 +65,10 @@ def test_it_reports_when_torch_will_not_import_and_the_model_cannot_be_had(tmp_p
     result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert result.returncode == 1 and not result.stderr
     assert "FAILED  model: a broken torch" in result.stdout and "ok      kernel" in result.stdout
+
+
+def test_a_torchcodec_built_for_another_torch_is_named_and_stops_nothing(tmp_path):
+    (tmp_path / "torchcodec.py").write_text("raise OSError('libnvrtc.so.13: cannot open')")
+    command = [sys.executable, "-m", "course_utils", "check"]
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert "ok      data" in result.stdout and "Pillow decodes JPEGs" in result.stdout

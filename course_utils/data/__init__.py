@@ -2,8 +2,16 @@
 
 from course_utils.data.clicks import load_clicks
 from course_utils.data.detection import load_detection
-from course_utils.data.images import read_image, to_rgb
+from course_utils.data.images import TORCHCODEC_LOADS, read_image, to_rgb
 from course_utils.data.loader import photo_loader
 from course_utils.data.photos import load_photos
 
-__all__ = ["load_clicks", "load_detection", "load_photos", "photo_loader", "read_image", "to_rgb"]
+__all__ = [
+    "TORCHCODEC_LOADS",
+    "load_clicks",
+    "load_detection",
+    "load_photos",
+    "photo_loader",
+    "read_image",
+    "to_rgb",
+]

@@ -7,7 +7,14 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 from PIL import ExifTags, Image, ImageOps
-from torchcodec.decoders import decode_jpeg
+
+try:
+    from torchcodec.decoders import decode_jpeg
+except (OSError, RuntimeError):
+    # On Linux, PyPI's TorchCodec links to CUDA 13, and will not load beside any other torch.
+    TORCHCODEC_LOADS = False
+else:
+    TORCHCODEC_LOADS = True
 
 
 def to_rgb(image: Image.Image) -> Image.Image:
@@ -57,7 +64,8 @@ def read_image(
     """An image file as an upright uint8 `[3, H, W]` tensor.
 
     The content decides the format, not the name. Alpha is dropped, and of an animation or a
-    multi-picture file the first frame is read.
+    multi-picture file the first frame is read. TorchCodec decodes JPEGs. Pillow decodes the rest,
+    and JPEGs too where the installed TorchCodec does not match torch.
 
     `shrink_towards` is the `(height, width)` that you will resize to. A much larger JPEG is then
     decoded at a half, quarter or eighth of its size, but never under twice those sides.
@@ -68,7 +76,8 @@ def read_image(
         if shrink_towards is not None:
             height, width = shrink_towards[::-1] if orientation > 4 else shrink_towards
             image.draft(None, (2 * width, 2 * height))  # TorchCodec decodes at full size only.
-        if image.format in ("JPEG", "MPO") and orientation == 1 and image.size == full_size:
+        plain = image.format in ("JPEG", "MPO") and orientation == 1 and image.size == full_size
+        if plain and TORCHCODEC_LOADS:
             return decode_jpeg(path, mode="RGB")  # type: ignore[return-value]
         # TorchCodec reads no BMP or TIFF. Pillow also turns photos exactly as load_photos does.
         ImageOps.exif_transpose(image, in_place=True)

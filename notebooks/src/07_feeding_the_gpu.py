@@ -31,11 +31,10 @@ import torch
 import torch.nn.functional as F
 from PIL import Image
 from torch.utils.data import DataLoader, Dataset
-from torchcodec.decoders import decode_jpeg
 from torchvision.transforms import Compose, Resize, ToTensor, v2
 
 from course_utils import describe, get_device, portable
-from course_utils.data import load_photos, photo_loader, read_image, to_rgb
+from course_utils.data import TORCHCODEC_LOADS, load_photos, photo_loader, read_image, to_rgb
 from course_utils.display import plot_bars, plot_timeline, plot_training, progress
 from course_utils.models import small_classifier
 from course_utils.teaching import check, hint
@@ -198,7 +197,12 @@ race("1. workers", lambda: (batch["image"].to(device) for batch in loader))
 
 # %% tags=["nbval-ignore-output"]
 jpegs = [path for path in paths if Image.open(path).format == "JPEG"]
-print(describe(decode_jpeg(jpegs[0], mode="RGB")) if jpegs else "There are no JPEG files here.")
+if TORCHCODEC_LOADS:
+    from torchcodec.decoders import decode_jpeg
+
+    print(describe(decode_jpeg(jpegs[0], mode="RGB")) if jpegs else "There are no JPEG files here.")
+else:
+    print("This TorchCodec was built for another torch, so read_image will use Pillow throughout.")
 resize = v2.Resize(SIZE)
 
 
@@ -465,12 +469,12 @@ else:
 # bytes are copied. It helps when cores are scarce, and it takes GPU time away from the model.
 
 # %% tags=["nbval-ignore-output"]
-if cuda and jpegs:
+if cuda and jpegs and TORCHCODEC_LOADS:
     for where in ("cpu", "cuda"):
         cost = milliseconds(lambda where=where: decode_jpeg(jpegs[:32], mode="RGB", device=where))
         print(f"decoding a batch on {where}: {cost:.1f} ms")
 else:
-    print("Skipped without CUDA and JPEG files: batched nvJPEG decoding.")
+    print("Skipped without CUDA, TorchCodec and JPEG files: batched nvJPEG decoding.")
 stored = None  # close the memory map
 scratch.cleanup()
 

@@ -4,7 +4,7 @@ import torch
 from PIL import Image
 from torchvision.transforms.v2.functional import resize
 
-from course_utils.data import load_photos, photo_loader, read_image, to_rgb
+from course_utils.data import images, load_photos, photo_loader, read_image, to_rgb
 from course_utils.data.images import read_header
 from tests.data.pictures import distance, picture, pixels, save_turned
 
@@ -16,6 +16,14 @@ KINDS = {
     "gif": ["P", "L"],
     "tiff": ["RGB", "L", "1", "CMYK", "RGBA"],
 }
+
+
+@pytest.fixture(autouse=True, params=["torchcodec", "pillow"])
+def jpeg_decoder(request, monkeypatch):
+    if request.param == "pillow":
+        monkeypatch.setattr(images, "TORCHCODEC_LOADS", False)
+    elif not images.TORCHCODEC_LOADS:
+        pytest.skip("this TorchCodec does not match torch")
 
 
 @pytest.fixture

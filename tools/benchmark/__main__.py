@@ -12,6 +12,7 @@ from statistics import median
 import torch
 
 from course_utils import get_device
+from course_utils.data import TORCHCODEC_LOADS
 from course_utils.data.folders import EXTENSIONS
 from course_utils.data.threaded import usable_cores
 from course_utils.paths import course_path
@@ -52,6 +53,8 @@ def main(arguments: list[str] | None = None) -> None:
     card = torch.cuda.get_device_name(device) if device.type == "cuda" else device
     print(f"{count} photos an epoch ({min(count, len(photos))} distinct), {options.rounds} rounds")
     print(f"{platform.system()} {platform.machine()}, {cores} cores, batches on {card}")
+    if not TORCHCODEC_LOADS:
+        print("TorchCodec does not match torch, so Pillow does all the decoding.")
     names = ("torch", "torchvision", "torchcodec", "datasets", "pillow")
     print(", ".join(f"{name} {version(name)}" for name in names), end="\n\n", flush=True)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:

@@ -10,12 +10,11 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
-from torchcodec.decoders import decode_jpeg
 from torchvision.transforms import Compose, Resize, ToTensor
 from torchvision.transforms.v2.functional import resize
 
 from course_utils import Batch
-from course_utils.data import load_photos, photo_loader, read_image, to_rgb
+from course_utils.data import TORCHCODEC_LOADS, load_photos, photo_loader, read_image, to_rgb
 from course_utils.transfer import prefetch
 
 SIZE, BATCH = (255, 255), 32
@@ -72,6 +71,8 @@ def _cuda_variants(paths: list[str], stored: np.ndarray, device: torch.device) -
     large, pinned = [batch / 255 for batch in small], [batch.pin_memory() for batch in small]
 
     def nvjpeg() -> Iterator[Tensor]:
+        from torchcodec.decoders import decode_jpeg
+
         for group in _groups(paths):
             photos = decode_jpeg(group, mode="RGB", device=device)
             yield torch.stack([resize(photo, list(SIZE)) for photo in photos]) / 255
@@ -86,7 +87,7 @@ def _cuda_variants(paths: list[str], stored: np.ndarray, device: torch.device) -
             prefetch((Batch(image=b) for b in pinned), device), device
         ),
     }
-    if all(Path(path).read_bytes().startswith(b"\xff\xd8") for path in paths):
+    if TORCHCODEC_LOADS and all(Path(path).read_bytes().startswith(b"\xff\xd8") for path in paths):
         variants["nvJPEG, batched"] = nvjpeg
     return variants
 
