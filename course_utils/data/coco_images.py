@@ -4,6 +4,7 @@ import os
 import posixpath
 from collections import Counter
 from pathlib import Path
+from unicodedata import normalize
 
 
 def _likely_folders(annotations: Path) -> list[Path]:
@@ -15,20 +16,29 @@ def _likely_folders(annotations: Path) -> list[Path]:
     return [here, here / "images", *named, above / "images", above]
 
 
+def _file_called(root: str, name: str) -> str | None:
+    # macOS may write "é" as "e" plus an accent, which other systems take for a different name.
+    for spelling in dict.fromkeys([name, normalize("NFC", name), normalize("NFD", name)]):
+        if os.path.isfile(path := os.path.join(root, spelling)):
+            return path
+    return None
+
+
+def _bare(name: str) -> str:
+    return normalize("NFC", posixpath.basename(name))
+
+
 def _paths_in(folder: Path, names: list[str]) -> list[str | None]:
     root = os.fspath(folder)
     found: list[str | None] = []
     repeats: Counter[str] = Counter()
     for name in names:
-        path = os.path.join(root, name)
-        if not os.path.isfile(path):
+        path = _file_called(root, name)
+        if path is None:
             # Some tools record a path on their own server. The bare name will do if it is unique.
-            repeats = repeats or Counter(map(posixpath.basename, names))
-            bare = posixpath.basename(name)
-            path = os.path.join(root, bare)
-            if repeats[bare] > 1 or not os.path.isfile(path):
-                found.append(None)
-                continue
+            repeats = repeats or Counter(map(_bare, names))
+            if repeats[_bare(name)] == 1:
+                path = _file_called(root, posixpath.basename(name))
         found.append(path)
     return found
 

@@ -1,5 +1,6 @@
 import json
 import random
+from unicodedata import normalize
 
 import numpy as np
 import pytest
@@ -65,6 +66,21 @@ def test_ids_and_paths_as_tools_write_them(coco, tmp_path, id, name):
     picture().save(tmp_path / "images/b.png")
     dataset = load_detection(coco(images=[record(id, name)], annotations=[box(image_id=id)]))
     assert dataset[0][1]["image_id"] == id and len(dataset[0][1]["boxes"]) == 1
+
+
+@pytest.mark.parametrize("listed, on_disk", [("NFC", "NFD"), ("NFD", "NFC")])
+@pytest.mark.parametrize("name", ["café.png", "/data/upload/3/café.png"])
+def test_accents_match_however_they_are_composed(coco, tmp_path, name, listed, on_disk):
+    picture().save(tmp_path / normalize(on_disk, "café.png"))
+    dataset = load_detection(coco(images=[record(1, normalize(listed, name))]))
+    assert dataset[0][0].shape == (3, 32, 48)
+
+
+def test_a_bare_name_that_two_records_share_is_not_guessed(coco, tmp_path):
+    picture().save(tmp_path / "café.png")
+    images = [record(1, "monday/café.png"), record(2, normalize("NFD", "tuesday/café.png"))]
+    with pytest.raises(FileNotFoundError, match="2 of the 2 images"):
+        load_detection(coco(images=images))
 
 
 def test_one_summary_counts_what_was_changed(coco):
