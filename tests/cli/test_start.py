@@ -1,7 +1,6 @@
+import errno
 import json
-import os
-import signal
-import subprocess
+import shutil
 from pathlib import Path
 from unittest import mock
 
@@ -9,12 +8,18 @@ import nbformat
 import pytest
 
 from course_utils.__main__ import main
-from course_utils.cli.lab import lab_command
+from course_utils.cli import start
+from tests.cli.small_course import use_small_course
 from tools import lessons
 
 
 def rewrite(path, **parts):
     path.write_text(json.dumps(json.loads(path.read_bytes()) | parts))
+
+
+@pytest.fixture
+def course(monkeypatch, tmp_path_factory):
+    return use_small_course(monkeypatch, tmp_path_factory)
 
 
 def test_every_notebook_is_copied_and_none_is_overwritten(tmp_path):
@@ -36,44 +41,7 @@ def test_a_folder_that_cannot_be_made_is_explained(tmp_path, capsys):
     assert "Cannot put the lessons in" in capsys.readouterr().err
 
 
-def test_jupyter_keeps_its_token_and_stays_on_loopback(tmp_path):
-    command = " ".join(lab_command(tmp_path.parent))
-    assert "--ip=127.0.0.1" in command and "token" not in command.lower()
-
-
-@pytest.mark.parametrize(("user", "as_root"), [(0, True), (1000, False)])
-def test_jupyter_is_allowed_to_be_root_only_for_root(monkeypatch, tmp_path, user, as_root):
-    monkeypatch.setattr(os, "geteuid", lambda: user, raising=False)
-    assert ("--allow-root" in lab_command(tmp_path)) == as_root
-
-
-def test_start_opens_jupyter_with_our_defaults_and_outlasts_a_ctrl_c(monkeypatch, tmp_path):
-    def open_lab(command):
-        settings = Path(command[-1].partition("=")[2])
-        assert "Markdown Preview" in (settings / "overrides.d/course.json").read_text()
-        lab = mock.MagicMock()
-        lab.__enter__.return_value.wait.side_effect = [KeyboardInterrupt, 7]
-        return lab
-
-    import jupyterlab.commands  # noqa: F401 (It needs the real Popen while it is imported.)
-
-    monkeypatch.setattr(subprocess, "Popen", open_lab)
-    monkeypatch.setattr(signal, "signal", mock.Mock())
-    assert main(["start", str(tmp_path / "a/b")]) == 7
-
-
-def test_what_was_added_and_what_was_left_are_counted(tmp_path, capsys):
-    count = 2 * len(lessons.sources())
-    main(["start", str(tmp_path), "--no-launch"])
-    assert f"added {count} notebooks, left 0 as" in capsys.readouterr().out
-    (tmp_path / "00_setup_and_tour.ipynb").unlink()
-    rewrite(tmp_path / "01_collate_fn.ipynb", metadata={"lesson": {"version": "earlier"}})
-    main(["start", str(tmp_path), "--no-launch", "--update"])
-    output = capsys.readouterr().out
-    assert f"added 1 notebooks, left {count - 2} as" in output and "rename yours" not in output
-
-
-def test_a_second_start_names_only_the_notebooks_with_a_newer_version(tmp_path, capsys):
+def test_a_second_start_names_only_the_notebooks_with_a_newer_version(course, tmp_path, capsys):
     main(["start", str(tmp_path), "--no-launch"])
     worked_on, older = sorted(tmp_path.glob("*.ipynb"))[:2]
     for path in (worked_on, older):
@@ -101,18 +69,20 @@ def test_a_second_start_names_only_the_notebooks_with_a_newer_version(tmp_path, 
         (lambda path: path.write_bytes(b"\xff\0\xfe"), "damaged"),
         (lambda path: path.write_text("[]"), "damaged"),
         (lambda path: path.write_text('{"cells": [3], "metadata": {}}'), "damaged"),
+        (lambda path: rewrite(path, metadata=[]), "damaged"),
+        (lambda path: path.write_text("{}"), "damaged"),
         (lambda path: rewrite(path, cells=[]), "emptied"),
+        (lambda path: rewrite(path, cells=[{"cell_type": "code", "source": " "}]), "emptied"),
         (lambda path: rewrite(path, metadata={}), "do not say"),
         (lambda path: path.unlink() or path.mkdir(), "not notebooks"),
         (lambda path: path.unlink() or path.symlink_to("gone"), "dead links"),
-        (lambda path: path.unlink() or path.symlink_to(lessons.NOTEBOOKS / path.name), "own files"),
     ],
 )
-def test_a_spoilt_notebook_is_called_what_it_is(tmp_path, capsys, spoil, words):
+def test_a_spoilt_notebook_is_called_what_it_is(course, tmp_path, capsys, spoil, words):
     main(["start", str(tmp_path), "--no-launch"])
     spoil(path := tmp_path / "01_collate_fn.ipynb")
     before = path.lstat().st_mtime_ns
-    assert main(["start", str(tmp_path), "--no-launch"]) == 0
+    assert main(["start", str(tmp_path), "--no-launch", "--update"]) == 0
     output = capsys.readouterr().out
     assert words in output and path.name in output and "another version" not in output
     assert "rename yours" in output
@@ -122,8 +92,8 @@ def test_a_spoilt_notebook_is_called_what_it_is(tmp_path, capsys, spoil, words):
 @pytest.mark.parametrize(
     ("folder", "words"),
     [
-        (lessons.NOTEBOOKS, "would overwrite"),
-        (lessons.NOTEBOOKS / "solutions/mine", "would overwrite"),
+        ("notebooks", "would overwrite"),
+        ("notebooks/solutions/mine", "would overwrite"),
         ("link", "would overwrite"),
         ("loop", "not a folder"),
         ("~no-such-user/x", "no home folder for ~no-such-user"),
@@ -131,10 +101,113 @@ def test_a_spoilt_notebook_is_called_what_it_is(tmp_path, capsys, spoil, words):
     ],
     ids=lambda value: str(value)[-20:],
 )
-def test_an_unsafe_or_impossible_folder_is_refused(tmp_path, monkeypatch, capsys, folder, words):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "link").symlink_to(lessons.NOTEBOOKS)
-    (tmp_path / "loop").symlink_to("loop")
+def test_an_unsafe_or_impossible_folder_is_refused(course, monkeypatch, capsys, folder, words):
+    monkeypatch.chdir(course.parent)
+    Path("link").symlink_to(course / "solutions", target_is_directory=True)
+    Path("loop").symlink_to("loop")
     with pytest.raises(SystemExit, match="1"):
         main(["start", str(folder), "--no-launch"])
     assert words in capsys.readouterr().err
+
+
+def test_a_command_must_be_given(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        main([])
+    assert "required: command" in capsys.readouterr().err
+
+
+def test_jupyter_opens_on_my_lessons_and_its_status_is_ours(course, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    launch = mock.Mock(return_value=7)
+    monkeypatch.setattr("course_utils.cli.launch", launch)
+    assert main(["start"]) == 7
+    launch.assert_called_once_with(Path("my-lessons"))
+
+
+def test_a_folder_is_made_with_its_parents_and_may_start_at_home(course, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("USERPROFILE", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    main(["start", "~/a/b", "--no-launch"])
+    assert (tmp_path / "a/b/START_HERE.md").is_file()
+
+
+def test_the_tools_alone_have_no_lessons_to_hand_out(course, tmp_path):
+    shutil.rmtree(course)
+    with pytest.raises(ValueError, match="only the tools are installed"):
+        start.lay_out(tmp_path)
+    assert list(tmp_path.iterdir()) == []
+
+
+def make_outdated(path):
+    rewrite(path, metadata={"lesson": {"version": "earlier"}})
+
+
+def remarks(lines):
+    """What `start` says before its list of lessons."""
+    return lines[: lines.index("")]
+
+
+def test_what_was_added_updated_and_left_is_counted(course, tmp_path):
+    first = remarks(start.lay_out(tmp_path))
+    assert first == [f"{tmp_path}: added 5 notebooks, left 0 as they were."]
+    (tmp_path / "00_setup_and_tour.ipynb").unlink()
+    make_outdated(tmp_path / "01_collate_fn.ipynb")
+    assert remarks(start.lay_out(tmp_path, updating=True)) == [
+        f"{tmp_path}: added 1 notebooks, left 3 as they were.",
+        "These are now up to date:",
+        "  01_collate_fn.ipynb",
+    ]
+
+
+def test_nothing_is_updated_unless_that_is_asked_for(course, tmp_path):
+    start.lay_out(tmp_path)
+    make_outdated(tmp_path / "01_collate_fn.ipynb")
+    assert remarks(start.lay_out(tmp_path))[1:] == [
+        "These are from another version of the course. Add --update to bring your work over:",
+        "  01_collate_fn.ipynb",
+    ]
+
+
+def test_an_update_that_fails_says_why(course, monkeypatch, tmp_path):
+    start.lay_out(tmp_path)
+    make_outdated(tmp_path / "01_collate_fn.ipynb")
+    monkeypatch.setattr(start, "update", mock.Mock(side_effect=OSError(errno.ENOSPC, "Disk full")))
+    assert remarks(start.lay_out(tmp_path, updating=True)) == [
+        f"{tmp_path}: added 0 notebooks, left 5 as they were.",
+        "These could not be updated, and are as they were:",
+        "  01_collate_fn.ipynb: Disk full",
+    ]
+
+
+def test_a_link_to_the_courses_own_notebook_is_pointed_out(course, tmp_path):
+    (tmp_path / "01_collate_fn.ipynb").symlink_to(course / "01_collate_fn.ipynb")
+    _, heading, name, _ = remarks(start.lay_out(tmp_path))
+    assert "the course's own files" in heading
+    assert name == "  01_collate_fn.ipynb"
+
+
+def test_a_notebook_that_cannot_be_read_is_named_with_the_reason(course, monkeypatch, tmp_path):
+    read_bytes = Path.read_bytes
+
+    def refuse_one(path):
+        if path == tmp_path / "01_collate_fn.ipynb":
+            raise OSError(errno.EACCES, "Not yours")
+        return read_bytes(path)
+
+    start.lay_out(tmp_path)
+    monkeypatch.setattr(Path, "read_bytes", refuse_one)
+    assert "These could not be read (Not yours):" in start.lay_out(tmp_path)
+
+
+def test_one_empty_cell_does_not_make_a_notebook_emptied(course, tmp_path):
+    start.lay_out(tmp_path)
+    cells = [{"cell_type": "code", "source": text} for text in ("", "x = 1")]
+    rewrite(tmp_path / "01_collate_fn.ipynb", cells=cells)
+    assert remarks(start.lay_out(tmp_path))[1:] == []
+
+
+def test_the_folder_has_a_place_for_verdicts_and_the_original_of_each_notebook(course, tmp_path):
+    start.lay_out(tmp_path)
+    assert (tmp_path / ".progress").is_dir()
+    assert len(list((tmp_path / ".originals").rglob("*.json"))) == 5

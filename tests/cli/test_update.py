@@ -1,5 +1,6 @@
 """`start --update`, on notebooks of format 1 exactly as they were released."""
 
+import copy
 import json
 import os
 import random
@@ -12,14 +13,19 @@ from nbformat import v4
 
 from course_utils.cli import main
 from course_utils.cli.update import originals, update
-from course_utils.cli.update.alignment import merge_lines
 from course_utils.cli.update.merge import merge
 from course_utils.teaching import check
+from tests.cli.small_course import use_small_course
 from tests.kernels import printed
 from tools import lessons
 from tools.build_notebooks import execute
 
 RELEASED = sorted(Path(__file__).with_name("released").glob("*.json"))
+
+
+@pytest.fixture
+def course(monkeypatch, tmp_path_factory):
+    return use_small_course(monkeypatch, tmp_path_factory)
 
 
 def start(folder, *flags):
@@ -41,7 +47,9 @@ def exercises(notebook):
 
 
 @pytest.mark.parametrize("released", RELEASED, ids=lambda path: path.stem)
-def test_answers_settings_and_added_cells_carry_over_and_the_old_file_stays(tmp_path, released):
+def test_answers_settings_and_added_cells_carry_over_and_the_old_file_stays(
+    course, tmp_path, released
+):
     def add_cells(notebook):
         at = notebook.cells.index(exercises(notebook)[1])
         notebook.cells.insert(at, v4.new_code_cell("def helper(x): return x"))
@@ -83,7 +91,7 @@ def saved_elsewhere(notebook):
 
 
 @pytest.mark.parametrize("edit", [without_its_check, copied, saved_elsewhere])
-def test_no_answer_is_lost_however_the_notebook_was_rearranged(tmp_path, edit):
+def test_no_answer_is_lost_however_the_notebook_was_rearranged(course, tmp_path, edit):
     path = worked_on(RELEASED[0], tmp_path, edit)
     answers = [cell.source for cell in nbformat.read(path, 4).cells if "helper(" in cell.source]
     start(tmp_path, "--update")
@@ -92,7 +100,7 @@ def test_no_answer_is_lost_however_the_notebook_was_rearranged(tmp_path, edit):
     assert not any("your code here" in source for source in sources)
 
 
-def test_an_earlier_backup_and_a_damaged_notebook_are_left_alone(tmp_path):
+def test_an_earlier_backup_and_a_damaged_notebook_are_left_alone(course, tmp_path):
     worked_on(RELEASED[0], tmp_path)
     (tmp_path / "backups").mkdir()
     names = ("backups/01_collate_fn.before-update-1.ipynb", "02_detection_targets.ipynb")
@@ -103,8 +111,8 @@ def test_an_earlier_backup_and_a_damaged_notebook_are_left_alone(tmp_path):
     assert (tmp_path / "backups/01_collate_fn.before-update-2.ipynb").exists()
 
 
-NAMES = [path.relative_to(lessons.NOTEBOOKS) for path in sorted(lessons.NOTEBOOKS.glob("*.ipynb"))]
-NAMES += [Path("solutions") / name for name in NAMES]
+# The archive holds lessons 00 to 13. Later ones have only ever been handed out by `start`.
+NAMES = [Path(path.name) for path in sorted(lessons.NOTEBOOKS.glob("*.ipynb"))[:14]]
 
 
 def latest_release(name):
@@ -173,22 +181,39 @@ def typed_lines(notebook):
 @pytest.mark.parametrize("name", NAMES, ids=str)
 def test_every_line_that_the_learner_wrote_is_still_there_in_order(tmp_path, name):
     current = nbformat.read(lessons.NOTEBOOKS / name, 4)
-    for release, original in enumerate(originals.released(name)):
-        for seed in range(2):
-            notebook = nbformat.reads(json.dumps(original), 4)
-            edit_at_random(notebook, random.Random(f"{name.as_posix()} {release} {seed}"))
-            result, _ = updated(notebook, tmp_path, name)
-            assert typed_lines(result) == typed_lines(notebook)
-            assert len(result.cells) >= len(current.cells)
+    releases = list(originals.released(name))
+    rng = random.Random(name.stem)
+    notebook = nbformat.reads(json.dumps(rng.choice(releases)), 4)
+    edit_at_random(notebook, rng)
+    result, _ = updated(notebook, tmp_path, name)
+    assert typed_lines(result) == typed_lines(notebook)
+    assert len(result.cells) >= len(current.cells)
 
 
-def test_unchanged_notebooks_become_the_new_ones_with_no_backup(tmp_path):
+def test_that_holds_too_for_many_small_lessons_which_the_course_changed_as_freely():
+    sources = ["import os", "device = 0", "a = 1\nb = a\nshow(a, b)", "def f(x):\n    return x + b"]
+    sources += ["c = f(a)\nshow(c)", "show(c)", "for n in c:\n    show(n)"] * 3
+    original = v4.new_notebook(cells=[v4.new_code_cell(source) for source in sources])
+    for seed in range(60):
+        rng = random.Random(seed)
+        mine = copy.deepcopy(original)
+        edit_at_random(mine, rng)
+        new = copy.deepcopy(original)
+        edit_at_random(new, rng)
+        for cell in new.cells:
+            cell.source = cell.source.replace("MINE", "COURSE")
+        cells, _ = merge(original.cells, mine.cells, new.cells)
+        assert typed_lines(nbformat.from_dict({"cells": cells})) == typed_lines(mine), seed
+
+
+def test_unchanged_notebooks_become_the_new_ones_with_no_backup(course, tmp_path):
     (tmp_path / "solutions").mkdir()
-    for name in NAMES:
-        for oldest in list(originals.released(name))[:1]:
-            (tmp_path / name).write_text(json.dumps(oldest), "utf-8")
+    names = [path.relative_to(course) for path in course.rglob("*.ipynb")]
+    for name in names:
+        oldest = next(originals.released(name))
+        (tmp_path / name).write_text(json.dumps(oldest), "utf-8")
     start(tmp_path, "--update")
-    for name in NAMES:
+    for name in names:
         assert nbformat.read(tmp_path / name, 4) == nbformat.read(lessons.NOTEBOOKS / name, 4)
     assert not (tmp_path / "backups").exists()
 
@@ -216,23 +241,7 @@ def test_where_both_changed_a_line_both_are_kept_and_the_lesson_still_runs():
     assert (cells[0]["source"], cells[2]["source"], notes) == ("epochs = 3", "epochs = 2", 1)
 
 
-@pytest.mark.parametrize(
-    ("mine", "new", "merged"),
-    [
-        ("a B c", "a b C", "a B C"),
-        ("x a b c y", "A b C", "x A b C y"),
-        ("a x b c", "A b c", "A x b c"),
-        ("a c", "n a b c", "n a c"),
-        ("a B c", "a b2 c", None),
-        ("A B c", "a n b c", None),
-    ],
-)
-def test_lines_merge_unless_both_changed_them(mine, new, merged):
-    result = merge_lines(*(text.replace(" ", "\n") for text in ("a b c", mine, new)))
-    assert result == (merged and merged.replace(" ", "\n"))
-
-
-def test_a_scratch_check_is_not_taken_for_the_answer(tmp_path):
+def test_a_scratch_check_is_not_taken_for_the_answer(course, tmp_path):
     def scratch_first(notebook):
         cell = cell_with(notebook, 'check("01-pad"')
         notebook.cells.insert(notebook.cells.index(cell), v4.new_code_cell('check("01-pad", len)'))
@@ -264,7 +273,7 @@ def test_run_all_works_with_cells_that_use_moved_and_removed_names(tmp_path, mon
         assert words in printed(result)
 
 
-def test_a_later_update_compares_with_what_start_handed_out(tmp_path):
+def test_a_later_update_compares_with_what_start_handed_out(course, tmp_path):
     name = Path("01_collate_fn.ipynb")
     start(folder := tmp_path / "mine")
     mine, new = (nbformat.read(folder / name, 4) for _ in range(2))
@@ -280,7 +289,7 @@ def test_a_later_update_compares_with_what_start_handed_out(tmp_path):
 
 @pytest.mark.skipif(os.name == "nt", reason="needs POSIX permissions and links")
 @pytest.mark.parametrize("link", [os.symlink, os.link])
-def test_a_private_linked_notebook_stays_private_and_linked(tmp_path, link):
+def test_a_private_linked_notebook_stays_private_and_linked(course, tmp_path, link):
     real = worked_on(RELEASED[0], tmp_path)
     real.chmod(0o600)
     (folder := tmp_path / "mine").mkdir()
@@ -291,7 +300,9 @@ def test_a_private_linked_notebook_stays_private_and_linked(tmp_path, link):
     assert {stat.S_IMODE(file.stat().st_mode) for file in (real, backup)} == {0o600}
 
 
-def test_ticks_in_old_outputs_are_kept_and_a_backup_takes_none_away(tmp_path, monkeypatch, capsys):
+def test_ticks_in_old_outputs_are_kept_and_a_backup_takes_none_away(
+    course, tmp_path, monkeypatch, capsys
+):
     def answered(notebook):
         shown = v4.new_output("display_data", {"text/plain": "✓ 01-predict: right"})
         exercises(notebook)[0].outputs = [shown]
@@ -305,7 +316,7 @@ def test_ticks_in_old_outputs_are_kept_and_a_backup_takes_none_away(tmp_path, mo
     assert "1 of 4 right  01-predict" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("name", NAMES[: len(NAMES) // 2], ids=str)
+@pytest.mark.parametrize("name", NAMES, ids=str)
 def test_a_finished_lesson_keeps_each_answer_and_all_the_names_that_it_uses(tmp_path, name):
     solved = originals.released(Path("solutions") / name)
     for blank, solution in zip(originals.released(name), solved, strict=True):

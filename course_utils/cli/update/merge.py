@@ -1,6 +1,6 @@
 """Put a learner's work into the new lesson: all of it, in order, and after what it uses."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from uuid import uuid4
 
@@ -78,6 +78,13 @@ def _find_work(original: list[Cell], mine: list[Cell], new: list[Cell]) -> list[
     return found
 
 
+def _with_dropped_lines(work: Work, merged: Cell) -> Work:
+    """`work`, with what the course took out of its own cell counted as an earlier cell."""
+    kept = names.defined_by(names.statements_in([merged]))
+    dropped = [line.text for line in names.statements_in([work.cell]) if line.defines - kept]
+    return replace(work, earlier=[*work.earlier, _new_cell("code", "\n".join(dropped))])
+
+
 class _Notebook:
     """The new lesson, as the learner's work is put into it from top to bottom."""
 
@@ -150,7 +157,7 @@ class _Notebook:
         is_answer = has_tag(new, "exercise")
         if merged and (is_answer or self._can_run(merged, work)):
             self.cells.append(_note(COMBINED))
-            self.add(merged, work)
+            self.add(merged, _with_dropped_lines(work, merged))
         elif is_answer:
             self.cells.append(_note(f"{NEW_BLANK}\n\n```python\n{source_of(new)}\n```"))
             self.add(mine, work)
@@ -160,11 +167,9 @@ class _Notebook:
 
     def _can_run(self, merged: Cell, work: Work) -> bool:
         """A cell that the lesson depends on may lack nothing but imports, which can be brought."""
+        work = _with_dropped_lines(work, merged)
         imports = [line for line in names.statements_in(work.earlier) if line.is_import]
-        own = [line for line in names.statements_in([work.cell]) if not line.is_import]
-        needed = names.needed_by(names.statements_in([merged]))
-        lacking = self.missing_for(merged, work) | (needed & names.defined_by(own)) - self.defined()
-        return lacking <= names.defined_by(imports)
+        return self.missing_for(merged, work) <= names.defined_by(imports)
 
 
 def merge(original: list[Cell], mine: list[Cell], new: list[Cell]) -> tuple[list[Cell], int]:
