@@ -8,10 +8,12 @@ fifth, and that a very small class may have no test file.
 import hashlib
 import os
 import random
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from pathlib import Path
 
+from course_utils.data.filenames import first_few
 from course_utils.paths import course_path
 
 # Another share or hash would move photos between the splits that people have trained on.
@@ -48,6 +50,34 @@ def split_key(path: FilePath) -> bytes:
             file.seek(start)
             digest.update(file.read(SAMPLE_BYTES))
     return digest.digest()
+
+
+def find_groups(
+    names: Sequence[str], groups: str, expected: str = "a regular expression"
+) -> list[str]:
+    """The group of each name: what the first brackets of a regular expression find in it.
+
+    Args:
+        names: The paths to search.
+        groups: The regular expression.
+        expected: What the caller accepts as `groups`, for errors.
+    """
+    problem = f"groups={groups!r} must be {expected}"
+    try:
+        pattern = re.compile(groups)
+    except re.error as error:
+        raise ValueError(f"{problem} ({error}).") from None
+    if not pattern.groups:
+        raise ValueError(rf"{problem} with brackets around the group, like r'patient(\d+)'.")
+    matches = [pattern.search(name) for name in names]
+    found = [match[1] if match else "" for match in matches]
+    unmatched = [name for name, group in zip(names, found, strict=True) if not group]
+    if unmatched:
+        raise ValueError(
+            f"groups={groups!r} finds no group in {len(unmatched):,} of the paths "
+            f"({first_few(unmatched)}). It must find one in each."
+        )
+    return found
 
 
 def group_key(group: str) -> bytes:

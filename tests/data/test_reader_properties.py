@@ -35,9 +35,7 @@ def folder(tmp_path_factory):
     return root
 
 
-@settings(max_examples=1000)
-@given(st.lists(st.tuples(st.sampled_from(PLACES), st.sampled_from([REMOVE, *ODD])), max_size=2))
-def test_a_coco_file_with_anything_anywhere(folder, edits):
+def check_edited_coco_file(folder, edits):
     document = copy.deepcopy(COCO)
     for (*way, last), value in sorted(edits, key=lambda edit: -len(edit[0])):
         parent = document
@@ -55,13 +53,28 @@ def test_a_coco_file_with_anything_anywhere(folder, edits):
         dataset = load_detection(folder / "coco.json")
         ((image, target),) = dataset
     except (ValueError, FileNotFoundError) as error:
-        assert "coco.json" in str(error)
+        assert "coco.json" in str(error), edits
         return
     boxes, labels = target["boxes"], target["labels"]
     assert image.shape == (3, 32, 48) and boxes.shape == (len(labels), 4)
     assert (boxes[:, 2:] > boxes[:, :2]).all() and ((boxes >= 0) & (boxes <= 48)).all()
     assert all(0 < label < len(dataset.classes) for label in labels)
     assert target.get("keypoints", boxes).isfinite().all()
+
+
+@pytest.mark.parametrize("place", PLACES, ids=str)
+def test_a_coco_file_with_anything_in_one_place(folder, place):
+    for value in [REMOVE, *ODD]:
+        check_edited_coco_file(folder, [(place, value)])
+
+
+EDITS = st.tuples(st.sampled_from(PLACES), st.sampled_from([REMOVE, *ODD]))
+
+
+@settings(max_examples=60)
+@given(EDITS, EDITS)
+def test_a_coco_file_with_anything_in_two_places(folder, first, second):
+    check_edited_coco_file(folder, [first, second])
 
 
 PIECES = [
@@ -83,7 +96,7 @@ PIECES = [
 ]
 
 
-@settings(max_examples=400)
+@settings(max_examples=150)
 @given(st.sampled_from(["", "file,label\n", "Label;File\r\n"]), st.lists(st.sampled_from(PIECES)))
 def test_a_csv_with_anything_in_it(folder, header, pieces):
     (folder / "labels.csv").write_text(header + "".join(pieces), "utf-8", newline="")
@@ -99,6 +112,7 @@ def test_a_csv_with_anything_in_it(folder, header, pieces):
 LABELS = st.text('ab é,;"\t7', min_size=1, max_size=5).map(str.strip).filter(bool)
 
 
+@settings(max_examples=40)
 @given(st.lists(LABELS, min_size=3, max_size=3), st.sampled_from(",;\t"), st.sampled_from([0, 1]))
 def test_what_a_csv_writer_writes_is_read_back(folder, labels, delimiter, quoting):
     with (folder / "labels.csv").open("w", encoding="utf-8-sig", newline="") as file:

@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
-from course_utils.data.filenames import first_few
 from course_utils.data.splits import (
     choose_rows,
     find_copies,
+    find_groups,
     group_key,
     is_held_out,
     listed_test_names,
@@ -15,22 +15,6 @@ from course_utils.data.splits import (
 
 # Roboflow exports several augmented versions of a photo, each named PHOTO.rf.HASH.jpg.
 ROBOFLOW_VERSIONS = r"([^/]+)\.rf\.[0-9a-f]{32}\.\w+$"
-
-
-def _groups_of(names: list[str], pattern: str) -> list[str]:
-    try:
-        compiled = re.compile(pattern)
-    except re.error as error:
-        raise ValueError(f"groups={pattern!r} is not a regular expression: {error}.") from None
-    if not compiled.groups:
-        raise ValueError(f"groups={pattern!r} needs brackets round the part that names a group.")
-    groups = []
-    for name in names:
-        match = compiled.search(name)
-        if match is None or match[1] is None:
-            raise ValueError(f"groups={pattern!r} finds no group in {first_few([name])}.")
-        groups.append(match[1])
-    return groups
 
 
 def _rows_by_group(groups: list[str], files: list[str], split: str) -> list[int]:
@@ -70,7 +54,7 @@ def choose_images(
         is_listed = listed_test_names(folder) is not None
         return rows, f"{split}, by {'a fixed list' if is_listed else 'the content of each image'}"
 
-    group_names = _groups_of(names, groups)
+    group_names = find_groups(names, groups)
     count = len(set(group_names))
     rows = _rows_by_group(group_names, files, split)
     if not rows:

@@ -157,7 +157,7 @@ def load_masks(
     masks = [read_contents(mask) for _, mask in pairs]
     legend = _legend(masks, values, layout)
     if root is None and values is None:
-        legend.classes = COURSE_CLASSES
+        legend.classes = list(COURSE_CLASSES)
     rows = sample_rows(sides.rows, limit, _rarest_classes(masks, legend))
     chosen = [pairs[row] for row in rows]
     turns = find_turns(chosen, frame)

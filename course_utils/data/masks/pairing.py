@@ -122,7 +122,7 @@ def _is_a_further_mask(name: str, paired: set[str]) -> bool:
 
 
 def _is_held_out(name: str) -> bool:
-    return split_role(name.partition("/")[0], alone=True) in ("val", "test") and "/" in name
+    return split_role(name.partition("/")[0], alone=True) in ("val", "test")
 
 
 def _counted(names_by_fault: dict[str, list[str]]) -> str:

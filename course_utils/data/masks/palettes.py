@@ -49,10 +49,9 @@ def are_colours(masks: list[Contents]) -> bool:
         return True
     if "palette" not in kinds:
         return False
-    palettes = [mask for mask in masks if mask.kind == "palette"]
-    if "numbers" in kinds or _disagreement(palettes):
+    if "numbers" in kinds or _disagreement(masks):
         return _has_a_colour_moved(masks)
-    return _is_the_ground_misplaced(palettes)
+    return _is_the_ground_misplaced(masks)
 
 
 def check_palettes_agree(masks: list[Contents]) -> None:

@@ -22,12 +22,18 @@ def _channels(value: int, as_colours: bool) -> list[int]:
     return list(value.to_bytes(3)) if as_colours else [value]
 
 
+def _whites(as_colours: bool) -> tuple[int, ...]:
+    """The values that are white. Among colours, 255 is blue and 65535 is cyan."""
+    return (WHITE,) if as_colours else WHITES
+
+
 def _check_not_blended(masks: list[Contents], as_colours: bool) -> None:
     """Blending leaves values that lie along edges only, and never fill a block of four pixels."""
     values = all_values(masks)
     solid = {value for mask in masks for value in mask.solid}
-    thin = [value for value in values if value not in solid and value not in WHITES]
-    is_black_and_white = len(solid) == 2 and solid <= {TRANSPARENT, BLACK, WHITE, *WHITES}
+    whites = _whites(as_colours)
+    thin = [value for value in values if value not in solid and value not in whites]
+    is_black_and_white = len(solid) == 2 and solid <= {TRANSPARENT, BLACK, *whites}
     if len(thin) > MOST_THIN_VALUES or (thin and is_black_and_white):
         raise ValueError(
             f"{first_with(masks, thin[0])} has values that lie only along edges, such as "
@@ -141,9 +147,10 @@ def _paints_in_order(masks: list[Contents], as_colours: bool) -> Legend:
     _check_no_look_alikes(masks, paints, as_colours)
     notes = {}
     below = ground(masks)
+    whites = [*_near_whites(paints, as_colours), *_whites(as_colours)]
     if TRANSPARENT in values:  # Black is a paint then, and takes the place of white.
         paints = [TRANSPARENT, *sorted(paints, key=lambda value: value == BLACK)]
-    elif below in paints[1:] and (below in _near_whites(paints, as_colours) or below in WHITES):
+    elif below in paints[1:] and below in whites:
         paints.sort(key=lambda value: value != below)
         notes["white surrounds the other values, and is class 0"] = [name_of(below, as_colours)]
     numbers = dict.fromkeys(values, IGNORE)

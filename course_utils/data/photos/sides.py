@@ -1,15 +1,15 @@
 """Put every photo on one side of the split, so that nothing that is held out is trained on."""
 
 import os
-import re
 from collections.abc import Iterable
 
-from course_utils.data.filenames import first_few, plain_name, printable
+from course_utils.data.filenames import plain_name, printable
 from course_utils.data.listing import split_role, split_roles
 from course_utils.data.photos.found import Found
 from course_utils.data.splits import (
     equal_rows,
     find_copies,
+    find_groups,
     group_key,
     is_held_out,
     listed_test_names,
@@ -21,22 +21,10 @@ ROLES_IN_ORDER = ["train", "val", "test", None]  # What two splits share stays i
 
 def group_by_pattern(found: Found, groups: str) -> None:
     """Take each entry's group from its path, with the first brackets of a regular expression."""
-    problem = f"groups={groups!r} must be a column of the CSV, or a regular expression"
-    try:
-        pattern = re.compile(groups)
-    except re.error as error:
-        raise ValueError(f"{problem} ({error}).") from None
-    if not pattern.groups:
-        raise ValueError(rf"{problem} with brackets around the group, like r'patient(\d+)'.")
-    for entry in found.entries:
-        match = pattern.search(entry.name)
-        entry.group = match[1] if match else None
-    unmatched = [entry.name for entry in found.entries if not entry.group]
-    if unmatched:
-        raise ValueError(
-            f"groups={groups!r} finds no group in {len(unmatched):,} of the paths "
-            f"({first_few(unmatched)}). It must find one in each."
-        )
+    names = [entry.name for entry in found.entries]
+    group_names = find_groups(names, groups, "a column of the CSV, or a regular expression")
+    for entry, group in zip(found.entries, group_names, strict=True):
+        entry.group = group
 
 
 def _make_split(found: Found) -> None:

@@ -2,10 +2,13 @@
 
 import os
 import zlib
+from collections import Counter
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+from course_utils.data.masks.stored import Contents, Stored
 from tests.data.pictures import picture
 
 BLACK = (0, 0, 0)
@@ -43,3 +46,23 @@ def save(root, masks, image="images/{}.jpg", mask="masks/{}.png"):
 
 def as_lists(dataset):
     return [mask.tolist() for _, mask in dataset]
+
+
+def holding(ground, *values, thin=(), kind="numbers", name=None):
+    """What is read from a mask with `values` on `ground`. Left out, its name is as `0-1.png`."""
+    every = [ground, *values, *thin]
+    path = Path(name or "-".join(map(str, every)) + ".png")
+    colours = {value: Stored(None, kind, []).colour_of(value) for value in every}
+    return Contents(path, kind, Counter(every), Counter([ground]), {ground, *values}, colours)
+
+
+def coloured(ground, *colours, **options):
+    """As `holding`, for colours as 0xRRGGBB."""
+    return holding(ground, *colours, kind="colours", **options)
+
+
+def indexed(colours):
+    """As `holding`, for a palette with this colour at each index. The first is the ground."""
+    mask = holding(*colours, kind="palette")
+    mask.colours.update(colours)
+    return mask

@@ -25,6 +25,12 @@ ONE = squares(0, 1)
 TWO = squares(0, 1, 2)
 
 
+@pytest.fixture
+def root(tmp_path):
+    """The name of `tmp_path` says "test", so its neighbours would be searched for other splits."""
+    return tmp_path / "roads"
+
+
 def deep(*values):
     return squares(*values, dtype=np.uint16)
 
@@ -76,8 +82,8 @@ READINGS = {
 
 
 @pytest.mark.parametrize(("masks", "expected"), READINGS.values(), ids=READINGS)
-def test_each_way_of_saving_gives_the_classes_that_were_meant(tmp_path, masks, expected):
-    dataset = load_masks(save(tmp_path, masks))
+def test_each_way_of_saving_gives_the_classes_that_were_meant(root, masks, expected):
+    dataset = load_masks(save(root, masks))
     assert as_lists(dataset) == [mask.tolist() for mask in expected]
     assert len(dataset.classes) == 1 + max(mask[mask < 255].max() for mask in expected)
 
@@ -88,8 +94,8 @@ def with_rim(value, inside=255):
     return mask
 
 
-def test_a_class_may_be_as_thin_as_a_wire(tmp_path):
-    assert as_lists(load_masks(save(tmp_path, [with_rim(128, 0)]))) == [with_rim(1, 0).tolist()]
+def test_a_class_may_be_as_thin_as_a_wire(root):
+    assert as_lists(load_masks(save(root, [with_rim(128, 0)]))) == [with_rim(1, 0).tolist()]
 
 
 DIFFERING = [with_palette(ONE, BLACK, RED), with_palette(ONE, BLACK, GREEN)]
@@ -111,9 +117,9 @@ DIFFERING = [with_palette(ONE, BLACK, RED), with_palette(ONE, BLACK, GREEN)]
         ([squares(CLEAR, INK), squares(BLACK, RED)], "an object, or the background"),
     ],
 )
-def test_masks_with_two_readings_are_refused_by_name(tmp_path, masks, words):
+def test_masks_with_two_readings_are_refused_by_name(root, masks, words):
     with pytest.raises(ValueError, match=words):
-        load_masks(save(tmp_path, masks))
+        load_masks(save(root, masks))
 
 
 @pytest.mark.parametrize(
@@ -133,8 +139,8 @@ def test_masks_with_two_readings_are_refused_by_name(tmp_path, masks, words):
         ([with_palette(squares(1, 0), WHITE, BLACK)], "binary", [ONE]),
     ],
 )
-def test_values_choose(tmp_path, masks, values, expected):
-    dataset = load_masks(save(tmp_path, masks), values=values)
+def test_values_choose(root, masks, values, expected):
+    dataset = load_masks(save(root, masks), values=values)
     assert as_lists(dataset) == [mask.tolist() for mask in expected]
 
 
@@ -152,9 +158,9 @@ def test_values_choose(tmp_path, masks, values, expected):
         ({0: 0, 1: 255}, "two classes or more"),
     ],
 )
-def test_values_that_cannot_be_right(tmp_path, values, words):
+def test_values_that_cannot_be_right(root, values, words):
     with pytest.raises(ValueError, match=words):
-        load_masks(save(tmp_path, [TWO]), values=values)
+        load_masks(save(root, [TWO]), values=values)
 
 
 PAINTS = np.array(
@@ -175,10 +181,10 @@ OBJECTS = {
 
 
 @pytest.mark.parametrize("masks", OBJECTS.values(), ids=OBJECTS)
-def test_numbered_objects_are_not_taken_for_classes(tmp_path, masks):
+def test_numbered_objects_are_not_taken_for_classes(root, masks):
     with pytest.raises(ValueError, match='number their objects.*values="binary"'):
-        load_masks(save(tmp_path, masks))
-    mask = load_masks(tmp_path, values="binary")[0][1]
+        load_masks(save(root, masks))
+    mask = load_masks(root, values="binary")[0][1]
     assert mask.tolist() == np.atleast_3d(masks[0]).any(axis=2).tolist()
 
 
@@ -200,23 +206,23 @@ CLASSES = {
 
 
 @pytest.mark.parametrize("masks", CLASSES.values(), ids=CLASSES)
-def test_classes_that_resemble_numbered_objects_load_as_they_are(tmp_path, masks):
-    save(tmp_path, masks, "images/{:02}.jpg", "masks/{:02}.png")
-    assert as_lists(load_masks(tmp_path)) == [mask.tolist() for mask in masks]
+def test_classes_that_resemble_numbered_objects_load_as_they_are(root, masks):
+    save(root, masks, "images/{:02}.jpg", "masks/{:02}.png")
+    assert as_lists(load_masks(root)) == [mask.tolist() for mask in masks]
 
 
-def test_the_summary_has_each_value_with_its_class_and_share(tmp_path):
+def test_the_summary_has_each_value_with_its_class_and_share(root):
     with pytest.warns(UserWarning, match="white surrounds the other values"):
-        summary = load_masks(save(tmp_path, [squares(255, 0), squares(255, 0, 0)])).summary
+        summary = load_masks(save(root, [squares(255, 0), squares(255, 0, 0)])).summary
     assert summary.values == [("value 255", 0, 15 / 16), ("value 0", 1, 1 / 16)]
     lines = [line.split() for line in str(summary).splitlines()]
     assert ["value", "255", "93.8%", "class", "0"] in lines
-    crowded = load_masks(save(tmp_path, [CROWDED] * 2), values="binary").summary
+    crowded = load_masks(save(root, [CROWDED] * 2), values="binary").summary
     assert len(crowded.values) == 96 and "83 more" in str(crowded)
 
 
-def test_a_mask_that_changes_is_read_again(tmp_path):
-    before = load_masks(save(tmp_path, [ONE]))
-    assert len(load_masks(save(tmp_path, [TWO])).classes) == 3
+def test_a_mask_that_changes_is_read_again(root):
+    before = load_masks(save(root, [ONE]))
+    assert len(load_masks(save(root, [TWO])).classes) == 3
     with pytest.raises(ValueError, match=r"0\.png has changed"):
         before[0]

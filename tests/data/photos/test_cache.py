@@ -20,7 +20,7 @@ posix = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals and li
 
 @pytest.fixture
 def load(tmp_path):
-    photo_folder(tmp_path / "photos", 40)
+    photo_folder(tmp_path / "photos")
 
     def images(size=(32, 32), cache=tmp_path / "cache"):
         loader = photo_loader(tmp_path / "photos", size, 7, cache_dir=cache, device="cpu")
@@ -41,7 +41,7 @@ def decoded(monkeypatch):
 def test_photos_are_decoded_once_even_by_two_loaders_at_a_time(load, decoded):
     with ThreadPoolExecutor(2) as pool:
         first, second = pool.map(load, [(32, 32)] * 2)
-    assert torch.equal(first, second) and torch.equal(first, load()) and len(decoded) == 40
+    assert torch.equal(first, second) and torch.equal(first, load()) and len(decoded) == 10
 
 
 @pytest.mark.parametrize("change", ["edit", "add", "remove", "rename", "truncate", "size"])
@@ -106,7 +106,7 @@ def test_a_cache_of_format_1_is_used_as_it_is(load, tmp_path, decoded):
     files = [(str(path), path.stat()) for path in sorted(tmp_path.glob("photos/*/*"))]
     state = digest(*((name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in files))
     owner = digest((str((tmp_path / "photos").resolve()), None, None))
-    stored = torch.randint(256, (40, 3, 8, 6), dtype=torch.uint8)
+    stored = torch.randint(256, (10, 3, 8, 6), dtype=torch.uint8)
     (tmp_path / "cache").mkdir()
     stored.numpy().tofile(tmp_path / f"cache/photos-{owner}-8x6.v1-{state}.u8")
     assert torch.equal(load((8, 6)), stored / 255) and not decoded

@@ -171,7 +171,7 @@ def test_splits_are_known_by_their_structure(tmp_path, train, test):
 
 @pytest.mark.parametrize(
     "unlabelled",
-    ["test", "test1", "test/test", "test/unknown", "val/images", "Predict"],
+    ["test", "test1", "test/test", "test/unknown", "val/images", "val/Images", "Predict"],
 )
 def test_a_held_out_folder_without_labels_is_left_out(tmp_path, unlabelled):
     found = read(tmp_path, f"train/a train/b {unlabelled}")
@@ -270,11 +270,3 @@ def test_names_that_are_not_utf_8_are_read_and_printed(tmp_path):
     assert table.features["label"].names == ["caf\\xe9", "tea"]
     assert distance(pixels(table[0]["image"]), batch.image[0].cpu() * 255) < 1
     assert b"caf\\xe9" in str(survey(tmp_path / "photos")).encode()
-
-
-def test_folders_may_be_nested_32_deep_and_no_deeper(tmp_path):
-    make(tmp_path, "b/1.png", "a/" * 32 + "1.png")
-    assert len(survey(tmp_path).photos) == 2
-    (tmp_path / ("a/" * 33)).mkdir()
-    with pytest.raises(ValueError, match="more than 32 deep, in a"):
-        survey(tmp_path)

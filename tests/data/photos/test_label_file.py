@@ -3,7 +3,10 @@ from pathlib import Path
 import pytest
 
 from course_utils.data import load_photos, photo_loader, survey
+from course_utils.data.photos.found import Entry
+from course_utils.data.photos.label_file import read_label_file
 from tests.data.pictures import make, photo_folder
+from tests.data.stand_ins import put
 
 CLEAN = "file,label\na/0.png,chat é\nb/1.png,dog\na/2.png,chat é\n"
 MISSING = ["#N/A", "N/A", "NA", "NaN", "<NA>", "NULL", "#VALUE!", "#NAME?", "-", "?"]
@@ -164,3 +167,141 @@ def test_a_column_gives_the_groups(write):
     account = survey(write("\n".join(["file,label,Patient", *rows])), groups="patient")
     train, test = ({int(n) // 3 for n in stems(account, split)} for split in ("train", "test"))
     assert not train & test and len(account.photos) == 30
+
+
+@pytest.fixture
+def read(tmp_path):
+    """What is found in a CSV's text, beside a few files."""
+    put(tmp_path, "a.png a.txt b.png c.png")
+
+    def found_in(text, **options):
+        (tmp_path / "labels.csv").write_bytes(text.encode())
+        return read_label_file(tmp_path / "labels.csv", tmp_path, **options)
+
+    return found_in
+
+
+def test_a_name_without_an_extension_means_an_image_however_it_is_spelled(read, tmp_path):
+    put(tmp_path, "x/cafe\u0301.JPG x/th\u00e9.png")
+    found = read("file,label\na,cat\nx/caf\u00e9,cat\nx/the\u0301,cat")
+    assert [entry.name for entry in found.entries] == [
+        "a.png",
+        "x/cafe\u0301.JPG",
+        "x/th\u00e9.png",
+    ]
+
+
+def test_all_missing_files_are_counted_even_in_missing_folders(read):
+    with pytest.raises(FileNotFoundError, match=r"2 \(gone/a \(line 2\), d \(line 4\)\)"):
+        read("file,label\ngone/a,cat\nb,cat\nd,cat")
+
+
+def test_a_file_that_is_listed_twice_counts_once_under_its_first_label(read, tmp_path):
+    found = read(f"file,label\na.png,Cat\n../{tmp_path.name}/a.png,cat")
+    assert found.entries == [Entry("a.png", "Cat")]
+
+
+@pytest.mark.parametrize(
+    "note", ["see\nb.png", "dark,\n,blurred", "like\nthe last, but dark", "b.png,y\nis its twin"]
+)
+def test_a_line_of_a_note_is_no_row_without_a_file_and_a_label(read, note):
+    found = read(f'file,label,note\na.png,x,"{note}"')
+    assert found.entries == [Entry("a.png", "x")]
+
+
+def test_a_note_of_one_line_may_look_like_a_row(read):
+    assert len(read('note,file,label\n"see,b.png,y",a.png,x').entries) == 1
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'file,label\na.png,"two\nlines"',
+        'label,file\nx,"two\nlines"',
+        'id;note;file;label\n1;"big;a.png;x\n5";b.png;y',
+        'file,label,note\na.png,x,"big\n b.png ,y"',
+    ],
+)
+def test_a_quote_that_spans_a_name_a_label_or_a_row_is_refused(read, text):
+    with pytest.raises(ValueError, match="line 2: a quote opens"):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("cells", "is_a_split"),
+    [
+        ("train val test", True),
+        ("Train dev dev", True),
+        ("train training train", False),
+        ("val test test", False),
+        ("train test bus", False),
+        ("train test_tube train", False),
+    ],
+)
+def test_a_column_is_a_split_if_it_holds_training_another_role_and_no_more(read, cells, is_a_split):
+    rows = [f"{name},x,{cell}" for name, cell in zip("abc", cells.split(), strict=True)]
+    found = read("\n".join(["file,label,part", *rows]))
+    splits = [entry.split for entry in found.entries]
+    assert splits == (cells.lower().split() if is_a_split else ["", "", ""])
+    assert found.split_from == ("the column 'part'" if is_a_split else "")
+
+
+def test_labels_are_never_taken_for_a_split(read):
+    found = read("file,label\na,train\nb,test")
+    assert found.entries == [Entry("a.png", "train"), Entry("b.png", "test")]
+    assert found.layout == "a CSV with files in 'file' and labels in 'label'"
+
+
+def test_a_repeated_header_does_not_hide_a_split_column(read):
+    found = read("file,label,part\na,x,train\nFile,Label,Part\nb,x,test")
+    assert [entry.split for entry in found.entries] == ["train", "test"]
+
+
+def test_of_two_split_columns_one_must_be_called_split(read):
+    rows = "\na,x,train,test\nb,x,test,train"
+    assert read("file,label,old,split" + rows).entries[0].split == "test"
+    with pytest.raises(ValueError, match=r"several splits \(old, new\)"):
+        read("file,label,old,new" + rows)
+
+
+@pytest.mark.parametrize(
+    ("row", "what"), [(",x,test,p", "file"), ("c,x,,p", "split"), ("c,x,test,", "Patient")]
+)
+def test_a_row_needs_its_file_its_split_and_its_group(read, row, what):
+    with pytest.raises(ValueError, match=f"line 4: .* has no {what}\\.$"):
+        read(f"file,label,part,patient\na,x,train,p\nb,x,test,p\n{row}", groups="Patient")
+
+
+def test_groups_that_name_no_column_are_left_to_be_a_pattern(read):
+    assert read("file,label\na,x", groups="(a)").entries[0].group is None
+
+
+@pytest.mark.parametrize(
+    ("text", "ending"),
+    [
+        ("file,label\na,", r"delete the row\.$"),
+        ("file,label\na,\\N", "is a class, name it in classes"),
+        ("file,label,split\na,—,train\nb,x,train", "If '—' is a class"),
+    ],
+)
+def test_a_missing_label_is_refused_unless_a_whole_split_has_none(read, text, ending):
+    with pytest.raises(ValueError, match=f"line 2: a has no label.*{ending}"):
+        read(text)
+
+
+@pytest.mark.parametrize(
+    ("names", "splits", "source"),
+    [
+        ("train/1.png test/x/2.png", ["train", "test"], "the folders in the CSV's paths"),
+        ("train/test/1.png val/train/2.png", ["train", "val"], "the folders in the CSV's paths"),
+        ("train/1.png test/2.png 3.png", ["", "", ""], ""),
+        ("train/1.png bus/2.png", ["", ""], ""),
+    ],
+)
+def test_the_outermost_folders_that_are_all_splits_give_the_split(
+    read, tmp_path, names, splits, source
+):
+    put(tmp_path, names)
+    found = read("file,label\n" + "".join(f"{name},x\n" for name in names.split()))
+    assert [entry.split for entry in found.entries] == splits
+    assert found.split_from == source

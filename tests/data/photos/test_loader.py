@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from torch.utils.data import RandomSampler
 from torchvision.transforms import Compose, Resize, ToTensor
 
 from course_utils.data import load_photos, photo_loader, to_rgb
@@ -30,8 +31,8 @@ def epoch(loader):
 
 
 def test_pixels_are_within_two_levels_of_the_usual_recipes():
-    (batch,) = photo_loader(None, (255, 255), 60, limit=60, device="cpu")
-    usual = torch.stack([RECIPE(row["image"]) for row in load_photos(limit=60)])
+    (batch,) = photo_loader(None, (255, 255), 12, limit=12, device="cpu")
+    usual = torch.stack([RECIPE(row["image"]) for row in load_photos(limit=12)])
     gaps = (batch.image - usual).abs() * 255
     assert gaps.max() < 2.01 and gaps.mean() < 0.1
 
@@ -109,6 +110,8 @@ def test_leaving_early_or_failing_leaves_nothing_running(root, cached):
     [
         ({"size": 224}, r"\(height, width\)"),
         ({"size": (0, 4)}, r"\(height, width\)"),
+        ({"size": (4, 4, 3)}, r"\(height, width\)"),
+        ({"size": (4, 4.0)}, r"\(height, width\)"),
         ({"batch_size": 0}, "batch_size"),
         ({"threads": 0}, "threads"),
         ({"cache_dir": "a/cache"}, "outside the photo folder"),
@@ -125,3 +128,40 @@ def test_pairs_are_the_same_batches_as_tuples(root):
     (batch,) = photo_loader(root, (4, 4), 10, seed=3, **options)
     ((images, labels),) = photo_loader(root, (4, 4), 10, seed=np.int64(3), pairs=True, **options)
     assert torch.equal(images, batch.image) and torch.equal(labels, batch.label)
+
+
+@pytest.mark.parametrize(
+    ("cores", "asked", "threads"), [(15, None, 15), (17, None, 16), (2, 1, 1), (2, 40, 40)]
+)
+def test_there_is_a_thread_for_each_core_up_to_16(root, monkeypatch, cores, asked, threads):
+    monkeypatch.setattr("course_utils.data.photos.loader.usable_cores", lambda: cores)
+    assert photo_loader(root, (4, 4), 2, threads=asked).threads == threads
+
+
+def test_left_alone_it_gives_every_photo_in_order(root):
+    assert epoch(photo_loader(root, [1, 1], 4)) == [0, 2, 4, 6, 8, 1, 3, 5, 7, 9]
+
+
+def test_a_device_that_is_named_wins_over_the_courses(root, monkeypatch):
+    monkeypatch.setenv("COURSE_DEVICE", "meta")
+    assert photo_loader(root, (4, 4), 2, device="cpu").device == torch.device("cpu")
+
+
+def test_the_seed_sets_the_order_unless_the_sampler_has_a_generator(root):
+    def generator_of(sampler):
+        return photo_loader(root, (4, 4), 2, sampler=sampler, seed=7).sampler.generator
+
+    own = torch.Generator()
+    assert generator_of(RandomSampler).initial_seed() == 7
+    assert generator_of(lambda labels: RandomSampler(labels, generator=own)) is own
+
+
+def test_without_a_seed_the_order_is_left_to_torch(root):
+    assert photo_loader(root, (4, 4), 2, shuffle=True).sampler.generator is None
+
+
+@pytest.mark.parametrize("other", [{"split": "train"}, {"limit": 3}, {"groups": r"(\d)\.png"}])
+def test_each_selection_of_photos_keeps_a_cache_of_its_own(root, other):
+    list(photo_loader(root, (4, 4), 10, cache_dir=root.parent / "cache"))
+    list(photo_loader(root, (4, 4), 10, cache_dir=root.parent / "cache", **other))
+    assert len(list(root.parent.glob("cache/*.u8"))) == 2

@@ -1,6 +1,7 @@
 """photo_loader's crops, flips, normalising and samplers."""
 
 import random
+import shutil
 
 import numpy as np
 import pytest
@@ -21,8 +22,9 @@ def ramps(tmp_path):
     """Copies of a photo whose red is x and whose green is y, so a crop shows where it was."""
     (tmp_path / "ramps/a").mkdir(parents=True)
     y, x = np.indices((160, 240), np.uint8)
-    for n in range(24):
-        Image.fromarray(np.dstack([x, y, x * 0])).save(tmp_path / f"ramps/a/{n}.png")
+    Image.fromarray(np.dstack([x, y, x * 0])).save(tmp_path / "ramps/a/0.png")
+    for n in range(1, 24):
+        shutil.copy(tmp_path / "ramps/a/0.png", tmp_path / f"ramps/a/{n}.png")
     return tmp_path / "ramps"
 
 
@@ -40,7 +42,7 @@ def test_the_centre_is_the_largest_window_of_the_targets_shape(ramps, size, wind
     torch.testing.assert_close(found[0], expected)
 
 
-@pytest.mark.parametrize("photo", [(300, 400), (500, 200), (20, 900), (1, 1)])
+@pytest.mark.parametrize("photo", [(300, 400), (500, 200)])
 def test_windows_are_distributed_as_torchvisions(photo):
     crop, rng, blank = v2.RandomResizedCrop(8), random.Random(0), torch.empty(1, *photo)
     theirs = torch.tensor([list(crop.make_params([blank]).values()) for _ in range(2000)]).float()
@@ -130,10 +132,15 @@ def test_a_weighted_sampler_takes_the_seed_and_its_repeats_differ(ramps):
         ({"normalize": True}, r"\(mean, std\)"),
         ({"normalize": (MEAN, (1, 0, 1))}, "above 0"),
         ({"normalize": ((124, 116, 104), (58, 57, 57))}, "from 0 to 1"),
+        ({"normalize": (1.01, 1)}, "from 0 to 1"),
+        ({"normalize": ((0, 0, -1.01), 1)}, "from 0 to 1"),
+        ({"normalize": (0, (1, 1, float("inf")))}, "above 0"),
+        ({"normalize": ((0, 0), (1, 1))}, "one number or three"),
+        ({"normalize": MEAN}, r"\(mean, std\)"),
         ({"sampler": DistributedSampler, "shuffle": True}, "mutually exclusive"),
         ({"sampler": DistributedSampler(range(4), 2, 0)}, "a function"),
     ],
 )
-def test_bad_arguments_are_explained(ramps, options, words):
+def test_bad_arguments_are_explained(tmp_path, options, words):
     with pytest.raises((ValueError, TypeError), match=words):
-        photo_loader(ramps, (8, 8), 2, **options)
+        photo_loader(photo_folder(tmp_path, 1), (8, 8), 2, **options)

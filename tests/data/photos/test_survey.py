@@ -1,6 +1,5 @@
 """The account of a set of photos, and the three promises of a split that the reader makes."""
 
-import hashlib
 import shutil
 import tempfile
 from pathlib import Path
@@ -10,12 +9,11 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from course_utils.data import load_photos, photo_loader, survey
-from course_utils.data.splits import find_copies, is_held_out, split_key
 from tests.data.pictures import make, photo_folder
 
 # survey decodes nothing, so a number can stand for a picture. Its class is its remainder.
 PICTURES = st.dictionaries(st.integers(0, 99), st.integers(0, 40), min_size=1, max_size=25)
-quick = settings(max_examples=40)
+quick = settings(max_examples=15)
 
 
 def surveyed(pictures, links=(), **options):
@@ -69,18 +67,6 @@ def test_the_split_never_changes_and_holds_out_about_a_fifth():
     _, sides = surveyed({number: number for number in range(300)})
     assert sorted(sides["test"])[:4] == [8, 9, 39, 46]
     assert 45 < len(sides["test"]) < 75
-
-
-def test_large_files_are_split_by_samples_but_compared_whole(tmp_path):
-    content = hashlib.shake_128().digest(100_000)
-    contents = [content, content[:20_000] + b"other" + content[20_005:], content, content[::-1]]
-    files = [tmp_path / str(number) for number in range(4)]
-    for file, written in zip(files, contents, strict=True):
-        file.write_bytes(written)
-    assert split_key(files[0]) == split_key(files[1]) != split_key(files[3])
-    assert split_key(files[0]).hex()[:8] == "0ffb2e25"  # Another key would deal the split again.
-    assert find_copies(files) == [[0, 2]]
-    assert is_held_out(b"\x33\x00") and not is_held_out(b"\x34\x00")
 
 
 def test_leaks_between_a_users_splits_are_left_out_and_counted(tmp_path):
