@@ -202,6 +202,7 @@ def test_without_fork_it_says_what_it_could_not_copy(start_by):
 
 @pytest.mark.parametrize("copied_by", ["fork", "spawn"])
 @pytest.mark.slow
+@pytest.mark.own_start_method
 def test_in_a_notebook(copied_by):
     cell = f"""
 import numpy as np, torch

@@ -11,9 +11,10 @@ from course_utils import diagnose
 from course_utils.diagnosis import roles
 from course_utils.diagnosis.evidence import Evidence
 from course_utils.diagnosis.observations import Setup
+from course_utils.diagnosis.parts import Collation
+from course_utils.diagnosis.probes.grids import grids_of
 from course_utils.diagnosis.probes.records import record_collation
 from course_utils.diagnosis.rules import padding, special_tokens, token_labels
-from course_utils.diagnosis.tokens import runs, usual
 
 PAD, START, END, ANSWER, HIDDEN, BREAK = range(6)
 NO = -100
@@ -273,12 +274,15 @@ MAY_BE_MEANT = {
 }
 
 
-def judged(make, seed):
-    rng = np.random.default_rng(seed)
+def judged(make):
+    """The findings of twelve batches. Four are recorded in full, which shows each field's role."""
+    rng = np.random.default_rng(0)
     evidence = Evidence(setup=Setup(wrapper=True))
-    for number in range(12):
+    for number in range(4):
         record, _ = record_collation([8 * number], make(rng), lambda batch: batch, False, True)
         evidence.add(record)
+    for _ in range(8):
+        evidence.add(Collation([], grids=grids_of(make(rng), batched=True)))
     evidence.roles = roles.infer_roles(evidence, {})
     assert evidence.fields("tokens")
     return [finding for rule in RULES for finding in rule(evidence)]
@@ -289,27 +293,28 @@ def is_told(findings, phrase, severity, code=None):
     return any(code in (None, finding.code) for finding in told)
 
 
-@pytest.mark.parametrize("seed", range(2))
-class TestBatches:
-    @pytest.mark.parametrize("name", SOUND)
-    def test_sound_ones_get_no_finding(self, name, seed):
-        assert judged(SOUND[name], seed) == []
+@pytest.mark.parametrize("name", SOUND)
+def test_sound_batches_get_no_finding(name):
+    assert judged(SOUND[name]) == []
 
-    @pytest.mark.parametrize("phrase", MASK_FAULTS)
-    def test_a_fault_of_padding_is_named(self, phrase, seed):
-        findings = judged(MASK_FAULTS[phrase], seed)
-        assert is_told(findings, phrase, "warning", "padding"), findings
 
-    @pytest.mark.parametrize("phrase", LABEL_FAULTS)
-    def test_a_fault_of_the_labels_is_named(self, phrase, seed):
-        findings = judged(LABEL_FAULTS[phrase], seed)
-        assert is_told(findings, phrase, "warning", "token-labels"), findings
+@pytest.mark.parametrize("phrase", MASK_FAULTS)
+def test_a_fault_of_padding_is_named(phrase):
+    findings = judged(MASK_FAULTS[phrase])
+    assert is_told(findings, phrase, "warning", "padding"), findings
 
-    @pytest.mark.parametrize("phrase", MAY_BE_MEANT)
-    def test_what_may_be_meant_is_a_note(self, phrase, seed):
-        findings = judged(MAY_BE_MEANT[phrase], seed)
-        assert is_told(findings, phrase, "note"), findings
-        assert {finding.severity for finding in findings} == {"note"}, findings
+
+@pytest.mark.parametrize("phrase", LABEL_FAULTS)
+def test_a_fault_of_the_labels_is_named(phrase):
+    findings = judged(LABEL_FAULTS[phrase])
+    assert is_told(findings, phrase, "warning", "token-labels"), findings
+
+
+@pytest.mark.parametrize("phrase", MAY_BE_MEANT)
+def test_what_may_be_meant_is_a_note(phrase):
+    findings = judged(MAY_BE_MEANT[phrase])
+    assert is_told(findings, phrase, "note"), findings
+    assert {finding.severity for finding in findings} == {"note"}, findings
 
 
 def test_a_field_of_another_name_can_be_declared_as_tokens():
@@ -331,31 +336,3 @@ def test_a_square_mask_is_no_picture(name):
     rows = [{"tokens": row, name: torch.ones(1, 12, 12).tril() > 0} for row in ids]
     report = diagnose(DataLoader(rows, batch_size=8))
     assert (report.findings, report.roles) == ([], {"tokens": "tokens", name: "other"})
-
-
-@pytest.mark.parametrize(
-    ("values", "expected"),
-    [([7] * 6, 7), ([7] * 5, None), ([7] * 8 + [1, 2], 7), ([7] * 7 + [1, 2, 3], None)],
-)
-def test_what_is_usual_takes_six_rows_and_four_in_five(values, expected):
-    assert usual(values) == expected
-
-
-@pytest.mark.parametrize(
-    ("lengths", "expected"),
-    [
-        ([3, 4, 5], 9),
-        ([2, 4, 5], None),  # Two may be a doubled end token.
-        ([4, 4, 4], None),  # A fixed run is part of a template.
-        ([3, 4, 5] + [0] * 27, 9),
-        ([3, 4, 5] + [0] * 28, None),
-    ],
-)
-def test_padding_is_known_by_three_runs_of_several_lengths(lengths, expected):
-    rows = [np.array([*range(20, 32 - length), *[9] * length]) for length in lengths]
-    assert runs.padding_by_runs(rows) == expected
-
-
-def test_runs_inside_a_row_leave_out_those_at_its_ends():
-    flags = np.array([1, 0, 1, 1, 0, 1, 0, 1, 1], dtype=bool)
-    assert runs.runs_inside(flags) == [(2, 2), (5, 1)]

@@ -12,7 +12,7 @@ import pytest
 from course_utils.workers import can_fork, packing
 from tests.kernels import run_cells
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.own_start_method]
 
 IMPORTS = """
 import multiprocessing

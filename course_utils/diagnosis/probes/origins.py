@@ -41,6 +41,13 @@ class Origin(NamedTuple):
     files: list[str]  # Of a stream, which has no positions.
 
 
+def _as_list(index: Any) -> list[Any]:
+    """A sampler may give a whole batch's indices at once, as a list, an array or a tensor."""
+    if isinstance(index, np.ndarray | torch.Tensor):
+        index = index.tolist()
+    return index if isinstance(index, list) else [index]
+
+
 def _indices(side: Side) -> np.ndarray:
     """The indices that the loader can give."""
     if gives_every_index(side.loader):
@@ -49,7 +56,7 @@ def _indices(side: Side) -> np.ndarray:
     if type(sampler) is data.WeightedRandomSampler:
         return np.flatnonzero(sampler.weights.numpy())
     listed = sampler.indices if type(sampler) is data.SubsetRandomSampler else side.drawn
-    flat = chain.from_iterable(index if isinstance(index, list) else [index] for index in listed)
+    flat = chain.from_iterable(map(_as_list, listed))
     numbers = [int(index) for index in flat if isinstance(index, int | np.integer | torch.Tensor)]
     return np.array(numbers, int)
 
@@ -149,11 +156,7 @@ def _load_alike(ours: Any, theirs: Any, pairs: list[tuple[int, int]]) -> bool:
 
 def _by_key(ours: Origin, theirs: Origin) -> Iterator[Overlap]:
     """Names may start again in each split, so a shared one counts only if it loads the same."""
-    if (
-        type(ours.dataset) is not type(theirs.dataset)
-        or ours.files
-        or ours.dataset is theirs.dataset
-    ):
+    if type(ours.dataset) is not type(theirs.dataset):
         return
     our_keys = identities.listed_keys(ours.dataset, ours.rows)
     for name, keys in identities.listed_keys(theirs.dataset, theirs.rows).items():
@@ -195,7 +198,7 @@ class _Trained:
         """By whichever way finds the most, or None if no way can tell."""
         found = []
         twins = [ours.rows for ours in self.origins if _twins(origin.dataset, ours.dataset)]
-        if twins and not origin.files:
+        if twins:
             leaked = int(np.isin(origin.rows, np.concatenate(twins)).sum())
             found.append(
                 Overlap(leaked, len(origin.rows), "index", len(twins) == len(self.origins))

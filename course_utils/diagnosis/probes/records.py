@@ -155,8 +155,6 @@ def record_parts(value: Any, path: FieldPath = (), measured: bool = False) -> Pa
 def _input_of_transform(frame: FrameType) -> Any:
     """The first argument after `self`. A v2 transform takes `*inputs`, mostly just one."""
     code = frame.f_code
-    if len(code.co_varnames) < 2:
-        return None
     given = frame.f_locals.get(code.co_varnames[1])
     is_starred = code.co_argcount == 1 and isinstance(given, tuple)
     return given[0] if is_starred and len(given) == 1 else given  # type: ignore[index, arg-type]

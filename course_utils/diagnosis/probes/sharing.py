@@ -102,13 +102,10 @@ def revive_thread_pools() -> None:
 
     def submit_to_living(pool: Any, /, *args: Any, **kwargs: Any) -> Any:
         lost_threads = any(not thread.is_alive() for thread in pool._threads)
-        if lost_threads and not pool._shutdown and os.getpid() == probe_pid:
-            ThreadPoolExecutor.__init__(
-                pool,
-                pool._max_workers,
-                initializer=getattr(pool, "_initializer", None),
-                initargs=getattr(pool, "_initargs", ()),
-            )
+        if lost_threads and os.getpid() == probe_pid:
+            unused = ThreadPoolExecutor()  # Its settings are not taken: the pool keeps its own.
+            for name in ("_threads", "_work_queue", "_idle_semaphore", "_shutdown_lock"):
+                setattr(pool, name, getattr(unused, name))
         return submit(pool, *args, **kwargs)
 
     ThreadPoolExecutor.submit = submit_to_living  # type: ignore[method-assign]

@@ -148,7 +148,8 @@ def _resized_apart(evidence: Evidence, path: FieldPath) -> Finding | None:
     # A mask that is always smaller by one factor may be meant for a model's coarse output.
     is_transposed = image_size == mask_size[::-1]
     was_not_resized = len(mask_sizes) > len(image_sizes)
-    is_sure = is_transposed or was_not_resized or mask_size > image_size
+    is_larger = any(ours > theirs for ours, theirs in zip(mask_size, image_size, strict=True))
+    is_sure = is_transposed or was_not_resized or is_larger
     message = (
         f"Sample {sample.index}: the image is {list(image_size)}, and the mask in {field(path)} is "
         f"{list(mask_size)}."

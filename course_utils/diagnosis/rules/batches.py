@@ -81,7 +81,7 @@ def _batches_of_one(evidence: Evidence) -> Fault | None:
 
 
 def _listed_crops(evidence: Evidence) -> Fault | None:
-    images_in = Counter(path[:-1] for path in _tensors(evidence, 4) if path)
+    images_in = Counter(path[:-1] for path in _tensors(evidence, 4))
     for path, count in images_in.items():
         holder = _first_batch(evidence)[path]
         if count in CROP_COUNTS and holder.shape == (count,):

@@ -77,7 +77,7 @@ def _reorders_without_workers(evidence: Evidence) -> bool:
     second = samples_of(evidence.epochs.reread)
     pairs = zip(whole_values(first), whole_values(second), strict=False)
     differ = any(ours != theirs for ours, theirs in pairs)
-    return bool(evidence.setup.workers) and differ and not in_step(first, second)
+    return differ and not in_step(first, second)
 
 
 @rule("stale-epoch")

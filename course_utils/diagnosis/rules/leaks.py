@@ -15,13 +15,11 @@ CONTINUOUS = 0.3  # A column is no category if it has this many values for each 
 FEWEST_VALUES = 16  # And at least this many in all.
 FEWEST_ROWS = 24  # With fewer distinct rows, a category and a measurement look alike.
 STRAY_SHARE = 0.02  # Real sets hold a few pairs of copies, which is not the loader's doing.
-LONGEST_NAME = 24  # A text of up to this many characters may be an id or a file name.
 
 
 def _tells_samples_apart(part: Part) -> bool:
-    # Ids and file names start again in each split, and small whole numbers coincide.
-    if part.family == "text":
-        return part.shape > (LONGEST_NAME,)
+    # Ids and file names start again in each split, and small whole numbers coincide. A text that
+    # is short enough to be a name has no shape.
     if not part.digest or not part.shape:
         return False
     return "float" in part.dtype or math.prod(part.shape) >= ENOUGH

@@ -8,12 +8,10 @@ from course_utils.diagnosis.evidence import Evidence
 from course_utils.diagnosis.report import Finding
 from course_utils.diagnosis.rules.phrases import Fault, field, which
 from course_utils.diagnosis.rules.registry import ENOUGH, rule
-from course_utils.diagnosis.tokens import Row, Text, texts_of, usual
+from course_utils.diagnosis.tokens import FEWEST_ROWS, MOSTLY, Row, Text, texts_of, usual
 from course_utils.diagnosis.tokens.runs import LONG_RUN, at_the_ends, leading, runs_inside
 
-FEWEST_ROWS = 2  # One odd row may be the data's own.
 FEWEST_HOLES = 3
-MOSTLY = 0.8
 BY_LENGTH = (
     "Go by each row's own length, and not by comparing ids. A mask has 1 for every real token and "
     "0 for what was added, on the side where it was added."
@@ -53,7 +51,7 @@ def _one_too_long(text: Text) -> Fault | None:
     end = usual(row.ids[-1] for row in full)
     padded = [row for row, hidden in _masked(text) if hidden[-1]]
     ending = usual(tuple(text.real(row)[-2:]) for row in padded)
-    if end is None or end == text.pad or ending != (end, text.pad):
+    if ending != (end, text.pad):
         return None
     seen = f"{which(padded)}: the mask is one too long, and marks the first padding as real."
     return Fault("warning", seen, BY_LENGTH)
@@ -140,7 +138,7 @@ def _positions_beside_documents(text: Text) -> Fault | None:
         starts = np.flatnonzero(text.real(row)[1:] == start) + 1
         if len(restarts) and len(starts) and not np.isin(restarts, starts).any():
             rows.append(row)
-    if len(rows) < MOSTLY * len(text.rows) or not rows:
+    if len(rows) < MOSTLY * len(text.rows):
         return None
     seen = f"{which(rows)}: the positions begin again, but not at the start token, id {start}."
     return Fault("warning", seen, "Number each document from 0, with its special tokens.")
@@ -156,7 +154,7 @@ def _positions_run_on(text: Text) -> Fault | None:
         at_starts = row.labels[~text.padding(row)][text.real(row) == start]
         if len(at_starts) > 1 and (at_starts < 0).all():
             rows.append(row)
-    if len(rows) < MOSTLY * len(text.rows) or not rows:
+    if len(rows) < MOSTLY * len(text.rows):
         return None
     seen = f"{which(rows)}: several documents share a row, and the positions run on through them."
     return Fault("note", seen, "To keep documents apart, number each one's positions from 0.")

@@ -155,7 +155,7 @@ def _ending(text: Text) -> Fault | None:
         return _end_is_ignored(text) or _end_is_taken_for_padding(text) or _no_end(text)
     if text.step == 1 and text.for_transformers:
         return _end_is_taken_for_padding(text)
-    return _no_end(text) if text.labelled and _are_words(text) else None
+    return _no_end(text) if _are_words(text) else None
 
 
 @rule("token-labels", needs=ENOUGH)

@@ -29,7 +29,8 @@ from course_utils.nested import FieldPath
 
 FEWEST_DISTINCT = 4  # Fewer values than this, in any order, may be the classes of a label.
 VARIED = 0.9  # If this share of a worker's values are distinct, they identify its samples.
-MOSTLY = 0.6  # Two workers that have this share of those in common read the same samples.
+SHARED = 0.6  # Two workers that have this share of those in common read the same samples.
+MOST_NEW = 0.6  # A stream repeats itself if no more than this share of its samples are new.
 MOST_LOST = 0.2  # Workers that give less than the stream, by more than this share, lose samples.
 TELLING_SIZE = 8  # Samples of fewer numbers than this may be equal by chance.
 FIRST_BATCHES = 3  # Generators are compared over these, as one worker's run may be the longer.
@@ -50,7 +51,7 @@ def _overlap(first: list[Any], second: list[Any]) -> bool:
         return True
     is_varied = len(set(first)) >= max(FEWEST_DISTINCT, VARIED * len(first))
     in_common = len(set(first) & set(second))
-    return is_varied and in_common > MOSTLY * count
+    return is_varied and in_common > SHARED * count
 
 
 def _any_field_overlaps(first: Run, second: Run) -> bool:
@@ -205,7 +206,7 @@ def repeats_in_one_pass(evidence: Evidence) -> Iterator[Finding]:
     values = [value for value, _ in groupby(whole_values(seen))]  # Repeats in a row are meant.
     distinct = list(dict.fromkeys(values))
     until_the_last_new = values.index(distinct[-1]) + 1
-    if len(distinct) < ENOUGH or len(distinct) > MOSTLY * until_the_last_new:
+    if len(distinct) < ENOUGH or len(distinct) > MOST_NEW * until_the_last_new:
         return
     message = f"The stream's first {len(seen)} samples hold only {len(distinct)} different ones."
     fix = "Unless it draws with replacement, drop from any buffer what has been yielded."

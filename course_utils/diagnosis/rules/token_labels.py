@@ -9,13 +9,12 @@ from course_utils.diagnosis.evidence import Evidence
 from course_utils.diagnosis.report import Finding
 from course_utils.diagnosis.rules.phrases import Fault, field, which
 from course_utils.diagnosis.rules.registry import ENOUGH, rule
-from course_utils.diagnosis.tokens import IGNORED, Row, Text, texts_of, usual
-from course_utils.diagnosis.tokens.runs import LONG_RUN, leading, padding_by_runs
+from course_utils.diagnosis.tokens import FEWEST_ROWS, IGNORED, MOSTLY, Row, Text, texts_of, usual
+from course_utils.diagnosis.tokens.runs import HALF, LONG_RUN, leading, padding_by_runs
 
-FEWEST_ROWS = 2  # One odd row may be the data's own.
-MOSTLY = 0.8
 MOST_TAGS = 64  # Labels that stay below this are classes, and not words.
 SPARSE = 0.5  # A masked language model is scored on less than this share of a text.
+MASKED = 0.65  # Of the places that it is scored on, at least this share show the mask token.
 FAR_BELOW_ZERO = -1000  # Placeholders, as for a picture, are small negative numbers.
 OVERFLOWING = 0.25  # Only rare words overflow. With more below zero, these are measurements.
 LABELS = ("14", "Labels")
@@ -41,7 +40,7 @@ def _padding_label(text: Text) -> tuple[int | None, list[Row]]:
     if not text.has_a_label_for_each_place:
         label = padding_by_runs([labels for _, labels in text.labelled])
         rows = [row for row, labels in text.labelled if leading(labels[::-1] == label) >= LONG_RUN]
-        return (label, rows) if label == text.pad and label is not None else (None, [])
+        return (label, rows) if label == text.pad else (None, [])
     at_padding = [(row, labels[text.padding(row) & (labels >= 0)]) for row, labels in text.labelled]
     label = usual(label for _, labels in at_padding for label in labels.tolist())
     if label != text.pad and not _are_tags(text):
@@ -100,7 +99,7 @@ def _is_masked_model(text: Text) -> bool:
     shown.pop(text.pad, None)
     real = sum(len(text.real(row)) for row in text.rows)
     is_sparse = shown.total() < SPARSE * real
-    return is_sparse and max(shown.values(), default=0) > SPARSE * shown.total()
+    return is_sparse and max(shown.values(), default=0) > HALF * shown.total()
 
 
 def _nothing_scored(text: Text) -> Fault | None:
@@ -144,11 +143,11 @@ def _of_another_row(text: Text) -> Fault | None:
     rows = []
     for row, labels in text.labelled:
         places = text.scored(labels)
-        others = [other for other in text.rows if other.batch == row.batch and other is not row]
+        others = [other for other in text.rows if other.batch == row.batch]
         matches = [(other.ids[places] == labels[places]).all() for other in others]
         if len(places) > LONG_RUN and any(matches) and (row.ids[places] != labels[places]).any():
             rows.append(row)
-    if len(rows) < max(ENOUGH, SPARSE * len(text.rows)):
+    if len(rows) < max(ENOUGH, HALF * len(text.rows)):
         return None
     seen = f"{which(rows)}: the labels are the ids of another row in the batch."
     return Fault("warning", seen, "Sort or shuffle the samples before you take their fields apart.")
@@ -160,8 +159,8 @@ def _label_is_the_mask_token(text: Text) -> Fault | None:
     scored = Counter(label for _, labels in text.labelled for label in labels[text.scored(labels)])
     [(label, count)] = scored.most_common(1)
     is_copied = all((labels == row.ids)[labels == label].all() for row, labels in text.labelled)
-    is_scattered = usual(text.real(row)[-1] for row in text.rows) != label
-    if count < max(ENOUGH, (SPARSE + MOSTLY) / 2 * scored.total()) or not is_copied:
+    is_scattered = usual(text.real(row)[-1] for row, _ in text.labelled) != label
+    if count < max(ENOUGH, MASKED * scored.total()) or not is_copied:
         return None
     seen = f"Most labels are {label}, the very id that stands in their place."
     fix = "Copy the labels from the ids before any token is masked."

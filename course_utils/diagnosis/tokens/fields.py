@@ -175,5 +175,7 @@ def texts_of(evidence: Evidence) -> Iterator[Text]:
     paths = evidence.fields("tokens")
     for path in paths:
         batches = [batch for batch in evidence.judged if path in batch.grids]
+        # Texts that are joined end to end, as for an EmbeddingBag, make a column and have no rows.
+        batches = [batch for batch in batches if batch.grids[path].shape[1] > 1]
         if batches:
             yield _text(path, batches, is_alone=len(paths) == 1)

@@ -9,7 +9,7 @@ FEWEST_PADDED = 3  # Rows.
 PADDED_SHARE = 0.1  # Of all rows.
 MOST_INSIDE = 0.25  # Runs within rows, for each at an end. Spaces and silence make more.
 MOST_REPEATS = 0.3  # Where more tokens than this repeat their neighbour, runs mean nothing.
-MOSTLY = 0.5
+HALF = 0.5
 
 
 def leading(flags: np.ndarray) -> int:
@@ -36,7 +36,7 @@ def _repeats_by_nature(rows: list[np.ndarray], token: int, runs_at_ends: int) ->
     if sum(length > 1 for length in inside) > MOST_INSIDE * runs_at_ends:
         return True
     others = np.concatenate([ids[ids != token] for ids in rows])
-    return len(others) < 2 or bool((others[1:] == others[:-1]).mean() > MOST_REPEATS)
+    return bool((others[1:] == others[:-1]).mean() > MOST_REPEATS)
 
 
 def padding_by_runs(rows: list[np.ndarray]) -> int | None:
@@ -68,5 +68,5 @@ def padding_by_mask(rows: list[np.ndarray], hidden: list[np.ndarray]) -> int | N
         return None
     [(token, count)] = counts.most_common(1)
     inside = [length for flags in hidden for _, length in runs_inside(flags)]
-    is_scattered = inside.count(1) >= MOSTLY * count
-    return token if count > MOSTLY * counts.total() and not is_scattered else None
+    is_scattered = inside.count(1) >= HALF * count
+    return token if count > HALF * counts.total() and not is_scattered else None

@@ -12,8 +12,9 @@ from course_utils.diagnosis.tokens.runs import at_the_ends, padding_by_mask, pad
 from course_utils.nested import FieldPath
 
 IGNORED = -100  # The label that PyTorch's losses leave out.
-USUALLY = 0.8  # A token that has one place in this share of rows belongs there.
-FEWEST_ROWS = 6  # Fewer may agree by chance.
+MOSTLY = 0.8  # What holds for this share of rows is their rule, and the others are exceptions.
+FEWEST_AGREEING = 6  # Fewer rows may agree by chance.
+FEWEST_ROWS = 2  # That show a fault. One odd row may be the data's own.
 FEWEST_LABELS = 2  # One label may equal some id by chance.
 NEAR_STEPS = (0, 1, -1, 2)
 
@@ -21,10 +22,10 @@ NEAR_STEPS = (0, 1, -1, 2)
 def usual(values: Iterable[Any]) -> Any:
     """The value that nearly all of these are, or None."""
     counts = Counter(values)
-    if counts.total() < FEWEST_ROWS:
+    if counts.total() < FEWEST_AGREEING:
         return None
     [(value, count)] = counts.most_common(1)
-    return value if count >= USUALLY * counts.total() else None
+    return value if count >= MOSTLY * counts.total() else None
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,7 @@ class Text:
             if len(self.scored(labels)) >= FEWEST_LABELS:
                 tried.append((row, self._step(row, labels)))
         found = [(row, step) for row, step in tried if step is not None]
-        return found if len(found) >= max(FEWEST_ROWS, USUALLY * len(tried)) else []
+        return found if len(found) >= max(FEWEST_AGREEING, MOSTLY * len(tried)) else []
 
     @cached_property
     def step(self) -> int | None:

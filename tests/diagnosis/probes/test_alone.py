@@ -3,6 +3,7 @@
 import io
 import itertools
 import random
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,18 +11,12 @@ import torch
 from torch.utils import data
 from torch.utils.data import DataLoader
 
-from course_utils.diagnosis.observations import Doing, Expected, Refetches
-from course_utils.diagnosis.probes import alone, refetching, sieve
-from course_utils.diagnosis.probes.budgets import Request
-from course_utils.diagnosis.probes.configuration import read_setup
-from course_utils.diagnosis.probes.plan import draw_batches, gives_every_index, plan_batches
+from course_utils.diagnosis.observations import Doing, Expected, Refetches, Scan, Setup
+from course_utils.diagnosis.probes import alone, indexed, sieve
+from course_utils.diagnosis.probes.budgets import Budget, Request
+from course_utils.diagnosis.probes.wrapping import as_loader
 from tests.diagnosis.cases import Made, Restarts, fail_at, made, streamed
 from tests.diagnosis.probes.helpers import evidence_of, of_kind
-
-
-def plan(length, size, budget, drawn=None, **options):
-    loader = DataLoader(range(length), size, **options)
-    return plan_batches(loader, read_setup(loader), budget, drawn)
 
 
 def records(loader, budget=256, keep=False, hurry=False, **options):
@@ -34,71 +29,6 @@ def probe(*arguments, **options):
 
 def examined(evidence):
     return [[sample.index for sample in c.samples] for c in evidence.collations]
-
-
-def redrawn(loader, indices, seeds):
-    found = Refetches()
-    refetching.redraw(loader, indices, seeds, 1, found)
-    return found
-
-
-def test_a_small_dataset_is_planned_as_the_loader_batches_it():
-    assert plan(5, 2, 5) == plan(5, 2, None) == [[0, 1], [2, 3], [4]]
-    assert plan(5, 2, 5, drop_last=True) == [[0, 1], [2, 3]]
-    assert plan(2, None, 5) == [[0], [1]]
-    assert plan(5, 9, 2, drop_last=True) == []
-    assert plan(9, 2, 5, drawn=[[8, 1], [3]]) == [[8, 1], [3]]
-
-
-def test_a_large_one_gives_its_first_batch_whole_and_then_parts_from_all_over():
-    first, last, *others = plan(3200, 32, 112)
-    assert (first, last[0], last[-1]) == (list(range(32)), 3168, 3199)
-    assert [len(part) for part in [last, *others]] == [8] * 10
-    assert all(part[0] // 32 == part[-1] // 32 for part in others)
-    assert {part[0] // 1067 for part in others[:4]} == {0, 1, 2}
-
-
-def test_a_collate_fn_is_planned_only_whole_batches_within_the_budget():
-    assert [len(batch) for batch in plan(3200, 32, 127, collate_fn=list)] == [32] * 3
-    assert [len(batch) for batch in plan(3200, 32, 64, collate_fn=list)] == [32] * 2
-    assert plan(3200, 32, 1, collate_fn=list) == [list(range(32))]
-    assert len(plan(3200, None, 10)) == 10
-
-
-@pytest.mark.parametrize(
-    ("length", "size", "budget", "sizes", "distinct"),
-    [
-        (10, 4, None, [4, 4, 4], 10),
-        (10, 4, 10, [4, 4, 4], 10),
-        (1000, 4, 11, [4, 4], 8),
-        (1000, 4, 1, [4], 4),
-        (3, 4, 9, [3], 3),
-        (2, None, 9, [1, 1], 2),
-    ],
-)
-def test_a_shuffle_is_planned_as_full_batches(length, size, budget, sizes, distinct):
-    batches = plan(length, size, budget, shuffle=True)
-    indices = set(itertools.chain(*batches))
-    assert ([len(batch) for batch in batches], len(indices)) == (sizes, distinct)
-    assert (min(indices), max(indices)) == (0, length - 1)
-
-
-def test_a_shuffle_that_drops_its_only_batch_has_none_and_ranks_cover_everything():
-    assert plan(3, 4, 9, shuffle=True, drop_last=True) == []
-    assert len(plan(4, 4, 9, shuffle=True, drop_last=True)) == 1
-    rank = data.DistributedSampler(range(4), 2, 0, shuffle=False)
-    assert sorted(itertools.chain(*plan(4, 2, 9, sampler=rank))) == [0, 1, 2, 3]
-
-
-def test_only_a_sampler_of_the_users_own_is_run_and_not_for_ever():
-    in_order = data.SequentialSampler(range(4))
-    own = type("Own", (data.BatchSampler,), {})(in_order, 2, False)
-    assert gives_every_index(DataLoader(range(4), 2)) and gives_every_index(DataLoader([1], None))
-    assert not gives_every_index(DataLoader(range(4), batch_sampler=own))
-    assert not gives_every_index(DataLoader(range(4), None, sampler=own))
-    loader = DataLoader(range(4), None, sampler=range(2500))
-    assert draw_batches(loader, read_setup(loader), 9)[-1] == [1999]
-    assert draw_batches(loader, read_setup(loader), None)[-1] == [2499]
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -119,29 +49,9 @@ def test_only_a_default_call_stops_for_the_clock_and_not_before_two_batches(
 
 @pytest.mark.parametrize(("length", "count"), [(512, 512), (513, 256)])
 def test_a_default_call_leaves_nothing_of_a_small_dataset_out(length, count):
-    assert probe(made(abs, length=length, shuffle=True), hurry=True).examined == count
-
-
-def test_a_small_dataset_is_seen_from_both_ends_first():
-    assert plan(100, 4, 256)[:2] == [[0, 1, 2, 3], [96, 97, 98, 99]]
-    assert sorted(itertools.chain(*plan(100, 4, 256))) == list(range(100))
-
-
-def test_each_second_look_has_its_own_budget(clock):
-    fetched = []
-
-    def slow(index):
-        clock.time += 1 / 16
-        fetched.append(index)
-        return index
-
-    found = redrawn(made(slow), range(9), 8)
-    assert (len(found.redraws), found.unreached) == (3, 6)
-    fetched.clear()
-    assert refetching.edit(made(slow), range(9), True, 1) is None
-    assert set(fetched) == {0, 1, 2}
-    for length, seen in [(8, 8), (16, None)]:
-        assert probe(streamed(map, slow, range(length)), 4).epochs.stream_length == seen
+    assert (
+        probe(made(str, length=length, batch_size=64, shuffle=True), hurry=True).examined == count
+    )
 
 
 def test_a_sampler_that_fails_or_runs_dry_is_recorded():
@@ -223,22 +133,9 @@ def test_a_long_scan_keeps_only_what_is_new_or_fails(monkeypatch, stream, usual,
 
 @pytest.mark.parametrize(("shape", "draws"), [((3, 5, 5), [6] * 8), ((3,), [3] * 3)])
 def test_pictures_are_drawn_again_more_often_and_each_time_from_a_new_seed(shape, draws):
-    redraws = probe(made(lambda i: torch.rand(shape))).refetches.redraws
+    redraws = probe(made(lambda i: (torch.rand(shape), i))).refetches.redraws
     assert [len(samples) for samples in redraws] == draws
-    assert len({sample.parts[()].digest for sample in itertools.chain(*redraws)}) == sum(draws)
-
-
-@pytest.mark.parametrize(
-    ("fetch", "indices", "found"),
-    [
-        (lambda i: random.seed(0), [0, 1], {"the global generator of random": True}),
-        (np.random.seed, [0, 1], {"the global generator of NumPy": False}),
-        (np.random.seed, [0], {}),
-        (lambda i: random.seed(0) if i else random.random(), [0, 1], {}),
-    ],
-)
-def test_a_fetch_that_seeds_a_global_generator_is_noticed(fetch, indices, found):
-    assert redrawn(made(fetch), indices, 2).reseeded == found
+    assert len({sample.parts[0,].digest for sample in itertools.chain(*redraws)}) == sum(draws)
 
 
 def test_the_order_of_two_epochs_is_drawn_if_it_could_be_stale():
@@ -249,73 +146,6 @@ def test_the_order_of_two_epochs_is_drawn_if_it_could_be_stale():
     assert len(seen(data.DistributedSampler(range(9), 2, 0)).epochs.orders) == 2
     assert "takes long" in seen(data.DistributedSampler(range(2_000_001), 2, 0)).limits[0]
     assert seen(data.RandomSampler(range(9))).epochs.orders == []
-
-
-def edits(fetch, held, **options):
-    found = refetching.edit(made(fetch, held, **options), range(12), True, 1)
-    return [found] if found else []
-
-
-def test_an_edit_of_stored_data_is_named():
-    def double(index, rows):
-        return rows[index].mul_(2).clone()
-
-    def edit_only(bad):
-        return edits(lambda i, rows: double(i, rows) if i == bad else i, torch.ones(12))
-
-    assert (edit_only(7), edit_only(8)) == ([(7, "dataset.held[0]")], [])
-    hidden = torch.ones(12)
-    assert edits(lambda i, _: hidden[i].mul_(2), 0) == [
-        (0, "the data that the sample is a view of")
-    ]
-    assert edits(lambda i, x: x[i], torch.ones(12), collate_fn=lambda s: s[0].mul_(2))
-    found = probe(made(double, torch.ones(12))).refetches
-    assert found.edited and not found.redraws
-
-
-def test_what_a_generator_of_the_datasets_own_draws_is_no_edit():
-    def remember(_index, held):
-        rng, last = held
-        last[0] = rng.random()
-        return last.copy()
-
-    assert edits(remember, (np.random.default_rng(0), np.zeros(1))) == []
-
-
-def test_a_counter_or_a_sample_that_varies_is_no_edit():
-    calls = itertools.count()
-    assert edits(lambda i, counter: counter.add_(1) * 0 + torch.rand(1), torch.zeros(1)) == []
-    assert edits(lambda i, _: next(calls), torch.zeros(1)) == []
-
-
-class Batched(list):
-    def __getitems__(self, indices):
-        return [list.__getitem__(self, index) for index in indices]
-
-
-class Doubled(Batched):
-    def __getitem__(self, index):
-        return 2 * super().__getitem__(index)
-
-
-class Aware(Doubled):
-    __getitems__ = Batched.__getitems__
-
-
-@pytest.mark.parametrize(
-    ("dataset", "batch_size", "found"),
-    [
-        (Doubled([0, 1]), 2, [1]),
-        (data.Subset(Doubled([0, 1]), [0, 1]), 2, [1]),
-        (Doubled([0, 0, 1]), 3, []),
-        (Doubled([1, 1]), None, []),
-        (Aware([0, 1]), 2, []),
-    ],
-)
-def test_an_older_getitems_that_skips_getitem_is_noticed(dataset, batch_size, found):
-    assert probe(DataLoader(dataset, batch_size)).refetches.bypassed == (
-        found[0] if found else None
-    )
 
 
 class Passing(data.IterableDataset):
@@ -345,16 +175,122 @@ def test_what_a_second_pass_over_a_stream_gives(make, length, second):
     assert (epochs.stream_length, epochs.second_pass) == (length, second)
 
 
-def test_a_random_sample_is_no_bypass():
-    class Noisy(Batched):
-        def __getitem__(self, index):
-            return random.random()
-
-    dataset = Noisy([0, 0])
-    dataset.__getitems__ = lambda indices: [random.random() for _ in indices]
-    assert refetching.bypass(DataLoader(dataset, 2), [0, 1]) is None
-
-
 def test_a_long_list_of_indices_is_cut_short_in_a_message():
     doing = of_kind(records(DataLoader(range(99), 99)), Doing)
     assert len(doing[2].what.removeprefix("loading the samples ")) == 200
+
+
+def test_a_budget_starts_after_the_first_batch_and_allows_two_in_any_case(clock):
+    budget = Budget(3)
+    assert budget.allows_another(0)
+    clock.time = 100
+    assert budget.allows_another(1)
+    clock.time = 102.9
+    assert budget.allows_another(2)
+    clock.time = 103
+    assert not budget.allows_another(2)
+    assert budget.allows_another(1)
+
+
+def test_a_request_neither_hurries_nor_keeps_batches_unless_it_says_so():
+    assert Request(9, 3) == Request(9, 3, may_hurry=False, keep_batches=False)
+
+
+def test_a_number_of_samples_that_was_asked_for_is_not_rounded_up():
+    assert probe(made(str, length=100), 8).examined == 8
+
+
+def test_the_same_is_seen_whatever_the_random_state():
+    def first_sample(seed):
+        random.seed(seed)
+        np.random.seed(seed)
+        torch.manual_seed(seed)
+        loader = made(lambda i: random.random() + np.random.rand() + torch.rand(1), length=1)
+        return probe(loader, once=True).loaded[0].parts[()].digest
+
+    assert first_sample(1) == first_sample(2)
+
+
+def test_each_step_is_announced_and_what_is_known_is_sent_before_the_next():
+    news = of_kind(records(made(str, length=2)), Doing | Scan | Refetches)
+    assert [getattr(record, "what", type(record)) for record in news] == [
+        "reading the loader's settings",
+        "drawing indices from the sampler",
+        "loading the samples [0, 1]",
+        Scan,
+        "loading some samples again",
+        Refetches,
+        Refetches,
+        Scan,
+    ]
+
+
+def test_a_wrappers_loader_is_read_without_its_workers():
+    class Wrapper(SimpleNamespace):
+        def __iter__(self):
+            yield self.loader.num_workers
+
+    wrapper = Wrapper(loader=DataLoader([1], num_workers=1))
+    assert probe(as_loader(wrapper), keep=True).batches == {"first": 0}
+
+
+@pytest.mark.parametrize(
+    ("options", "count"),
+    [
+        ({"sampler": [3, 1, 3]}, 2),
+        ({"batch_size": None, "sampler": [3, 1]}, 2),
+        ({"batch_size": None, "sampler": [[0, 1, 2], [3, 4]]}, 5),
+        ({"sampler": [[0, 1, 2], [3, 4]]}, 2),
+    ],
+)
+def test_samples_are_counted_once_and_also_where_one_index_gives_many(options, count):
+    assert probe(made(str, **options)).examined == count
+
+
+def test_a_step_and_the_second_look_get_the_first_batch_that_loads():
+    evidence = probe(made(fail_at, 1), keep=True)
+    assert evidence.batches["first"].tolist() == [4, 5, 6, 7]
+    assert probe(made(fail_at, 1, length=4), keep=True).refetches == Refetches()
+
+
+@pytest.mark.parametrize(
+    ("default_collate", "epoch_length", "fetched"),
+    [(False, 9, [5]), (False, 10, [5, 6]), (False, 11, []), (False, 8, []), (True, 9, [])],
+)
+def test_a_short_batch_is_made_only_for_code_of_the_users(default_collate, epoch_length, fetched):
+    seen = []
+    loader = made(lambda i: seen.append(i) or i)
+    setup = Setup(batch_size=4, epoch_length=epoch_length, default_collate=default_collate)
+    assert list(indexed._short_last_batch(loader, setup, [5, 6, 7], keep=False)) == []
+    assert seen == fetched
+
+
+def test_a_sample_that_is_edited_is_not_drawn_again():
+    found = probe(made(lambda i, rows: rows[i].mul_(2).clone(), torch.ones(12))).refetches
+    assert found.edited and not found.redraws
+
+
+@pytest.mark.parametrize(("odd", "found"), [(1, 1), (2, None)])
+def test_two_samples_are_tried_for_a_getitems_that_skips_getitem(odd, found):
+    dataset = Made(lambda i: -1 if i == odd else i, 4)
+    dataset.__getitems__ = list
+    assert probe(DataLoader(dataset, 4)).refetches.bypassed == found
+
+
+def test_a_dataset_with_no_length_is_read_by_its_sampler():
+    dataset = type("Endless", (), {"__getitem__": lambda _, index: str(index)})()
+    assert probe(DataLoader(dataset, sampler=[3, 1]), hurry=True).examined == 2
+
+
+@pytest.mark.parametrize("setup", [Setup(batch_size=4), Setup(epoch_length=9)])
+def test_there_is_no_short_batch_without_both_sizes(setup):
+    assert list(indexed._short_last_batch(made(abs), setup, [5, 6, 7], keep=True)) == []
+
+
+@pytest.mark.parametrize(("a_batch", "length"), [(0.099, 12), (0.101, None)])
+def test_the_search_for_a_streams_end_has_a_tenth_of_the_time(clock, a_batch, length):
+    def slow(index):
+        clock.time += a_batch / 4
+        return index
+
+    assert probe(streamed(map, slow, range(12)), 4).epochs.stream_length == length

@@ -1,42 +1,34 @@
 """What is read from a loader's and a dataset's attributes, without loading a sample."""
 
-import multiprocessing
 import random
-import sqlite3
 import threading
-from contextlib import closing
 from types import SimpleNamespace as Holder
 
 import datasets
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from PIL import Image
 from torch.utils import data
-from torch.utils.data import DataLoader, Subset, TensorDataset
+from torch.utils.data import DataLoader, Subset
 from torchvision.transforms import v2
 
 from course_utils import portable
-from course_utils.diagnosis.observations import Overlap
-from course_utils.diagnosis.probes import generators, holdings
-from course_utils.diagnosis.probes.configuration import clone, innermost, read_setup
-from course_utils.diagnosis.probes.origins import Side, probe_overlap
+from course_utils.diagnosis.observations import Normalise, Setup
+from course_utils.diagnosis.probes.classes import class_numbers
+from course_utils.diagnosis.probes.configuration import (
+    clone,
+    index_source,
+    innermost,
+    own_sampler,
+    read_setup,
+    sampler_of,
+    sent_to_workers,
+)
 from course_utils.diagnosis.probes.pickling import try_pickling
 from course_utils.diagnosis.probes.wrapping import as_loader
-from tests.diagnosis.cases import Slotted, Streamed
-from tests.diagnosis.probes.helpers import of_kind
-
-
-class Rows:
-    def __init__(self, length=10, **held):
-        vars(self).update(held, length=length)
-
-    def __len__(self):
-        return self.length
-
-    def __getitem__(self, index):
-        raise AssertionError("No sample may be loaded.")
+from tests.diagnosis.cases import Streamed
+from tests.diagnosis.probes.rows import Rows
 
 
 def settings_of(loader, names):
@@ -127,83 +119,6 @@ def test_classes_are_found_where_datasets_keep_them(held, numbers):
     assert read_setup(DataLoader(Subset(Rows(**held), [0]))).classes == numbers
 
 
-def names_in(root, **options):
-    return [holding.name for holding in holdings.holdings(root, **options)]
-
-
-def test_holdings_are_named_nearest_first_and_bounded():
-    root = Holder(a={"k": [1]}, b=Slotted(2), c=np)
-    root.me = root
-    nearest = ["dataset", "dataset.a", "dataset.b", "dataset.c", "dataset.me"]
-    assert names_in(root) == [*nearest, "dataset.a['k']", "dataset.b.tensor", "dataset.a['k'][0]"]
-    assert len(names_in([0] * 99)) == len(names_in([0] * 99, watch=99)) == 65
-    assert names_in([0] * 99, watch=98)[1:3] == ["dataset[98]", "dataset[0]"]
-    assert len(names_in([[0] * 60 for _ in range(60)])) == 3000
-
-
-@pytest.mark.parametrize(("rows", "noticed"), [(200_000, True), (200_001, False)])
-def test_of_a_large_array_only_the_samples_own_row_is_watched(rows, noticed):
-    dataset = Holder(x=np.zeros(rows, "u1"))
-    before = holdings.stored_data(dataset, 3)
-    dataset.x[4] = 1
-    assert (holdings.stored_data(dataset, 3) != before) == noticed
-    dataset.x[3:5] = [1, 0]
-    assert holdings.stored_data(dataset, 3) != before
-    assert bool(holdings.stored_data(dataset, rows)) == noticed
-
-
-def test_items_are_data_and_single_attributes_are_settings():
-    dataset = Holder(epoch=1, size=torch.tensor(2), pair=torch.ones(2), rows=[5, None], name="a")
-    assert list(holdings.settings(dataset)) == ["dataset.epoch", "dataset.size"]
-    stored = ["dataset.size", "dataset.pair", "dataset.rows[0]"]
-    assert list(holdings.stored_data(dataset, 0)) == stored
-
-
-@pytest.mark.parametrize(
-    ("generator", "draw"),
-    [
-        (np.random.default_rng(0), np.random.Generator.random),
-        (np.random.RandomState(0), np.random.RandomState.rand),
-        (random.Random(0), random.Random.random),
-        (torch.Generator(), lambda generator: torch.rand(1, generator=generator)),
-    ],
-)
-def test_a_draw_changes_the_state_of_that_generator_alone(generator, draw):
-    dataset = Holder(rng=generator, stateless=random.SystemRandom())
-    draw(generator)
-    before = generators.generator_states(dataset)
-    draw(generator)
-    after = generators.generator_states(dataset)
-    assert [name for name in before if before[name] != after[name]] == ["dataset.rng"]
-
-
-def test_handles_are_connections_and_files_open_for_reading(tmp_path):
-    path = tmp_path / "a"
-    with path.open("w") as log, path.open() as rows, closing(sqlite3.connect(":memory:")) as db:
-        dataset = Holder(log=log, rows=rows, db=db)
-        assert holdings.open_handles(dataset) == ["dataset.rows", "dataset.db"]
-        rows.close()
-        assert holdings.open_handles(dataset) == ["dataset.db"]
-
-
-def test_shared_memory_is_known_and_only_a_fork_copies_an_array_of_it(tmp_path):
-    writable = np.memmap(tmp_path / "a", mode="w+", shape=2)
-    for array in (writable, torch.ones(2).share_memory_()):
-        assert not holdings.own_the_epoch([array])
-        assert holdings.why_not_copied([array], "spawn").startswith("dataset[0] is shared memory")
-        assert holdings.why_not_copied([array], "fork") == ""
-        assert holdings.why_not_copied([array[:1]], "spawn") == ""
-    assert not holdings.own_the_epoch([multiprocessing.Value("i")])
-    assert holdings.own_the_epoch([torch.ones(2), np.memmap(tmp_path / "a", mode="r")])
-
-
-def test_a_running_thread_near_the_top_cannot_be_copied():
-    near = Holder(pool=Holder(thread=threading.current_thread()))
-    assert "dataset.pool.thread is a running thread" in holdings.why_not_copied(near, "fork")
-    assert holdings.why_not_copied(Holder(logger=near), "fork") == ""
-    assert holdings.why_not_copied(Holder(thread=threading.Thread()), "fork") == ""
-
-
 def test_pickling_is_tried_on_the_first_items_and_not_on_bulk_data():
     lock = threading.Lock()
     ring = [0] * 99
@@ -220,125 +135,158 @@ def test_what_is_defined_in_main_is_named_once(monkeypatch):
     assert try_pickling([mine(), mine(), Rows()]) == (None, ["Mine"])
 
 
-def shared(training, validation, drawn=()):
-    loaders = [x if isinstance(x, DataLoader) else DataLoader(x) for x in (training, validation)]
-    ours, theirs = (Side(loader, read_setup(loader), list(drawn)) for loader in loaders)
-    found = of_kind(probe_overlap([ours], [theirs], 60), Overlap)
-    return found[0][:3] if found else None
-
-
-def test_parts_of_one_dataset_are_compared_by_index():
-    rows = Rows()
-    held_out = Subset(rows, [0, 1, 2, 3])
-    assert shared(Subset(portable(rows), [3, 4]), held_out) == (1, 4, "index")
-    assert shared(Subset(rows, [4, 5]), held_out) == (0, 4, "index")
-    joined = data.ConcatDataset([Rows(5), rows, rows])
-    assert shared(Subset(joined, [4, 5, 7, 15]), held_out) == (2, 4, "index")
-    assert shared(held_out, joined) == (8, 20, "index")
-    assert shared(Rows(), Rows()) is None
-
-
-@pytest.mark.parametrize(
-    ("sampler", "drawn"),
-    [
-        (data.SubsetRandomSampler([2, 3, 4]), []),
-        (data.WeightedRandomSampler([0, 0, 1, 1, 1], 9), []),
-        ([0], [2, torch.tensor(3), "key"]),
-    ],
-)
-def test_only_what_the_sampler_can_give_is_trained_on(sampler, drawn):
-    rows = Rows()
-    training = DataLoader(rows, sampler=sampler)
-    assert shared(training, Subset(rows, range(4)), drawn) == (2, 4, "index")
-
-
-@pytest.mark.parametrize(
-    ("ours", "theirs", "twins"),
-    [
-        ([1, "a"], [1, "a"], True),
-        ([1, "a"], [1, "b"], False),
-        ([1], [1, 2], False),
-        ([1], (1,), False),
-        ([{}], [{}], False),
-        ([0] * 63 + [1], [0] * 64, False),
-        ([0] * 64 + [1], [0] * 65, True),
-        (np.arange(3), np.arange(3), True),
-        (np.arange(3), np.arange(3) + 1, False),
-        (np.arange(70), np.arange(71), False),
-        (np.array(1), np.array(1), True),
-    ],
-)
-def test_datasets_built_alike_are_one_whatever_their_transforms(ours, theirs, twins):
-    found = shared(Rows(x=ours, y=None, transform=abs), Rows(x=theirs, y=None, transform=len))
-    assert found == ((10, 10, "index") if twins else None)
-
-
-@pytest.mark.parametrize(
-    "listing",
-    [
-        list,
-        pd.Series,
-        lambda names: [(name, 0) for name in names],
-        lambda names: pd.DataFrame({"label": 0, "file": names}),
-    ],
-)
-def test_datasets_that_list_their_files_are_compared_by_file(tmp_path, listing):
-    (tmp_path / "a").touch()
-    (tmp_path / "c").touch()
-    training = Rows(3, root=tmp_path, files=listing(["a", "b", "c"]))
-    validation = Rows(2, files=listing([str(tmp_path / "c"), str(tmp_path / "d")]))
-    assert shared(training, validation) == (1, 2, "file")
-    assert shared(Subset(training, [0, 1]), validation) == (0, 2, "file")
-    assert shared(Rows(3, files=listing(["a", "b", "c"])), validation) is None
-
-
-@pytest.mark.parametrize(("copies", "found"), [(4, (1, 1, "file")), (5, None)])
-def test_a_file_that_holds_many_samples_is_no_leak(copies, found):
-    assert shared(Rows(copies, files=[__file__] * copies), Rows(1, files=[__file__])) == found
-
-
-def test_stored_rows_are_compared_if_they_can_tell_samples_apart():
-    def compare(rows, ours, theirs):
-        sides = [TensorDataset(rows[side, :2], rows[side]) for side in (ours, theirs)]
-        return shared(*sides)
-
-    rows = torch.arange(800.0).view(100, 8)
-    assert compare(rows, slice(50), slice(50, 100)) == (0, 50, "stored values")
-    assert compare(rows, slice(50), slice(49, 99)) == (1, 50, "stored values")
-    assert compare(rows, slice(50), slice(49, 100)) == (1, 51, "stored values")
-    assert compare(rows[:, :7], slice(50), slice(40)) is None
-    assert compare(rows, [0] * 5, [0]) is None
-
-
-def test_streams_are_compared_by_the_paths_that_they_list():
-    def stream(paths):
-        dataset = Streamed(list)
-        dataset.paths = paths
-        return dataset
-
-    assert shared(stream(["a", "b"]), stream(["b", "c", "d"])) == (1, 3, "file")
-    assert shared(stream(["a"]), stream([])) is None
-    assert shared(stream(["a"]), Rows()) is None
-
-
 def test_an_image_is_bulk_data_too():
     image = Image.new("L", (1, 1))
     image.info["lock"] = threading.Lock()
     assert try_pickling(image) == (None, [])
 
 
-@pytest.mark.parametrize(("length", "found"), [(200_000, (1, 1, "file")), (200_001, None)])
-def test_a_list_of_files_that_would_take_too_long_is_not_compared(length, found):
-    files = (__file__, *map(str, range(length - 1)))
-    assert shared(Subset(Rows(length, files=files), [0]), Rows(1, files=[__file__])) == found
-
-
-def test_only_the_first_two_million_indices_are_compared():
-    rows = Rows(3_000_000)
-    assert shared(rows, Subset(rows, [1_999_999, 2_000_000])) == (1, 2, "index")
-
-
 def test_a_stream_has_no_length_even_if_it_claims_one():
     assert (
         read_setup(DataLoader(type("Sized", (Streamed, Rows), {"length": 3})(list))).length is None
     )
+
+
+def test_a_setup_that_could_not_be_read_claims_nothing():
+    assert not any(vars(Setup()).values())
+
+
+def test_the_settings_of_workers_and_pinning(start_by):
+    start_by("spawn")
+    names = "workers persistent pin_memory has_worker_init start_method wrapper"
+    assert settings_of(DataLoader(Rows()), names) == [0, False, False, False, "spawn", False]
+    kept = DataLoader(Rows(), num_workers=1, persistent_workers=True)
+    assert settings_of(kept, names)[:3] == [1, True, False]
+    assert settings_of(DataLoader(Rows(), pin_memory=True), names)[:3] == [0, False, True]
+
+
+@pytest.mark.parametrize(
+    ("options", "shuffled"),
+    [
+        ({"shuffle": True}, True),
+        ({"sampler": data.SubsetRandomSampler([0])}, True),
+        ({"sampler": Rows(shuffle=random.shuffle)}, False),
+    ],
+)
+def test_torchs_random_samplers_shuffle_and_a_method_of_that_name_says_nothing(options, shuffled):
+    assert read_setup(DataLoader(Rows(), **options)).shuffled == shuffled
+
+
+def test_set_epoch_is_looked_for_on_the_sampler_and_on_the_dataset():
+    names = "sampler_has_set_epoch dataset_has_set_epoch"
+    assert settings_of(DataLoader(Rows(set_epoch=abs)), names) == [False, True]
+    assert settings_of(DataLoader(Rows(), sampler=Rows(set_epoch=abs)), names) == [True, False]
+
+
+def test_an_epochs_length_is_known_only_if_the_sampler_counts_samples():
+    class Bucketing(data.BatchSampler):
+        def __iter__(self):
+            yield [0]
+
+    def epoch_length(**options):
+        return read_setup(DataLoader(Rows(), **options)).epoch_length
+
+    assert epoch_length(batch_size=None, sampler=range(6)) == 6
+    assert epoch_length(batch_sampler=data.BatchSampler(range(6), 2, False)) == 6
+    assert epoch_length(batch_sampler=Bucketing(range(6), 2, False)) is None
+    assert epoch_length(batch_sampler=[[0, 1], [2]]) is None
+    assert epoch_length(batch_size=None, sampler=data.BatchSampler(range(6), 2, False)) is None
+
+
+def test_the_length_is_the_subsets_and_the_rest_is_read_from_the_dataset_inside():
+    table = datasets.Dataset.from_dict({"x": [1, 2]})
+    loader = DataLoader(Subset(table, [0]), collate_fn=portable(data.default_collate))
+    names = "length default_collate divisible hugging_face_format"
+    assert settings_of(loader, names) == [1, True, False, ""]
+
+
+def test_a_wrapper_is_known_and_asked_for_its_classes():
+    class Batches(list):
+        classes = ["a"]
+
+    assert settings_of(as_loader(Batches()), "wrapper classes") == [True, {"a": 0}]
+
+
+def test_a_map_of_classes_has_a_number_for_each_name():
+    assert class_numbers(Holder(classes=["a", 3])) == {}
+    assert class_numbers(Holder(labels={"a": 0.5}, classes=["b"])) == {"b": 0}
+    assert class_numbers(Holder(features=["a"], classes="ab")) == {}
+    assert type(class_numbers(Holder(labels={"a": np.int64(2)}))["a"]) is int
+
+
+@pytest.mark.parametrize("name", ["class_ids", "label2id", "categories"])
+def test_a_map_of_classes_is_believed_before_a_list_and_after_class_to_idx(name):
+    held = {"class_names": ["c"], "classes": ["b"]}
+    assert class_numbers(Holder(**held)) == {"b": 0}
+    held[name] = {"a": 1}
+    assert class_numbers(Holder(**held)) == {"a": 1}
+    assert class_numbers(Holder(**held, class_to_idx={"a": 2})) == {"a": 2}
+
+
+@pytest.mark.parametrize(
+    ("mean", "std"), [([0.5, 1.001], [0.5, 0.5]), ([0, 0], [0.5, 0]), ([0, 0], [0.5, 1])]
+)
+def test_one_channel_is_enough_to_show_that_a_normalize_expects_other_pixels(mean, std):
+    assert read_setup(DataLoader(Rows(transform=v2.Normalize(mean, std)))).normalises == ()
+
+
+def test_a_normalize_is_torchvisions_and_may_be_the_collate_fn():
+    namesake = type("Normalize", (), {"mean": [0.5], "std": [0.5]})()
+    loader = DataLoader(Rows(transform=namesake), collate_fn=v2.Normalize([0, 0.1], [0.001, 0.999]))
+    assert read_setup(loader).normalises == (((0, 0.1), (0.001, 0.999)),)
+
+
+def test_a_normalize_is_put_in_words_and_applied_to_a_pixel():
+    step = Normalise((0.5, 0.25), (0.25, 0.5))
+    assert str(step) == "mean [0.5, 0.25] and std [0.25, 0.5]"
+    assert step.of(1).tolist() == [2, 1.5]
+
+
+def test_indices_come_from_the_batch_sampler_if_there_is_one():
+    order = [2, 0, 1]
+    batching = DataLoader(Rows(), 2, sampler=order)
+    single = DataLoader(Rows(), None, sampler=order)
+    assert (list(index_source(batching)), index_source(single)) == ([[2, 0], [1]], order)
+    assert sampler_of(batching) is sampler_of(single) is order
+
+
+def test_a_clone_has_no_workers_yet_and_its_changes_are_its_own():
+    loader = DataLoader(Rows(), 2)
+    loader._iterator = "live workers"
+    twin = clone(loader, batch_size=5)
+    assert (twin._iterator, twin.batch_size, twin.dataset) == (None, 5, loader.dataset)
+    assert (loader._iterator, loader.batch_size) == ("live workers", 2)
+
+
+def test_a_clone_keeps_a_batch_sampler_with_no_length_unless_a_subclass_repeats_it():
+    class Subclass(DataLoader):
+        def __iter__(self):
+            return super().__iter__()
+
+    plain = DataLoader(Rows(), batch_sampler=Holder(sampler=range(4)))
+    assert clone(plain).batch_sampler is plain.batch_sampler
+    stream = Subclass(Streamed(list), 2)
+    vars(stream)["batch_sampler"] = Holder(sampler=stream.batch_sampler)
+    assert clone(stream).batch_sampler is stream.batch_sampler
+
+
+@pytest.mark.parametrize("batch_size", [1, None])
+def test_a_copy_of_a_sampler_that_works_once_leaves_the_original_unused(batch_size):
+    loader = DataLoader(range(3), batch_size, sampler=iter([2, 0]))
+    assert [int(batch) for batch in own_sampler(loader)] == [2, 0]
+    assert list(loader.sampler) == [2, 0]
+
+
+def test_the_dataset_is_not_copied_with_its_sampler():
+    loader = DataLoader(Rows(), shuffle=True)
+    twin = own_sampler(loader)
+    assert twin.sampler.data_source is loader.dataset
+    assert twin.batch_sampler.sampler is twin.sampler
+
+
+def test_workers_are_sent_the_dataset_and_the_functions_that_are_set():
+    rows = Rows()
+    sent = {"dataset": rows, "collate_fn": list}
+    assert sent_to_workers(DataLoader(rows, collate_fn=list)) == sent
+    sent["worker_init_fn"] = id
+    assert sent_to_workers(DataLoader(**sent)) == sent

@@ -1,7 +1,5 @@
-"""What is written down about a value, a batch and an error."""
+"""What is written down about a value and about a batch."""
 
-import json
-import os
 from collections import namedtuple
 
 import numpy as np
@@ -9,23 +7,17 @@ import pytest
 import torch
 from PIL import Image
 from torch.utils.data import DataLoader, default_collate
-from torchvision import transforms as v1
 from torchvision import tv_tensors
-from torchvision.transforms import functional, v2
 
 from course_utils import portable
-from course_utils.diagnosis.probes.conversions import lossy_conversions
 from course_utils.diagnosis.probes.delivery import leading_size, uncollate
 from course_utils.diagnosis.probes.fetching import examine
-from course_utils.diagnosis.probes.frames import is_users
-from course_utils.diagnosis.probes.measures import measure
 from course_utils.diagnosis.probes.records import (
+    array_digests,
     digest,
     record_collation,
-    record_failure,
     record_part,
     record_parts,
-    record_sample,
 )
 from tests.diagnosis.cases import Made, Slotted, fail_at
 
@@ -40,7 +32,16 @@ Pair = namedtuple("Pair", "a b")
         (Image.new("RGB", (7, 5)), "image", (3, 5, 7), ""),
         ("x" * 24, "text", (), ""),
         ("x" * 25, "text", (25,), ""),
+        (b"x" * 25, "text", (25,), ""),
+        (np.array(["long name"]), "array", (1,), "str"),
+        (np.array([b"name"]), "array", (1,), "str"),
         (1.5, "number", (), "float64"),
+        (np.int16(1), "number", (), "int16"),
+        (np.True_, "number", (), "bool"),
+        ([], "plain list", (0,), "number"),
+        ([np.float32(1)], "plain list", (1,), "number"),
+        ([[1]] * 255 + [None], "sequence", (256,), ""),
+        ([[1]] * 256 + [None], "plain list", (257, 1), "number"),
         ([1, 2.5], "plain list", (2,), "number"),
         (("a", "b"), "plain list", (2,), "text"),
         ([[1, 2, 3], [4, 5, 6]], "plain list", (2, 3), "number"),
@@ -76,7 +77,20 @@ def test_a_record_is_bounded_in_width_and_depth():
 
 @pytest.mark.parametrize(
     ("shape", "kept"),
-    [((1024,), True), ((1025,), False), ((3, 4), True), ((3, 6), True), ((3, 7), False)],
+    [
+        ((1024,), True),
+        ((1025,), False),
+        ((3, 3), False),
+        ((3, 4), True),
+        ((3, 5), True),
+        ((3, 6), True),
+        ((3, 7), False),
+        ((256, 4), True),
+        ((257, 4), False),
+        ((4, 2), False),
+        ((2, 2, 4), True),
+        ((), False),
+    ],
 )
 def test_the_values_of_small_vectors_and_boxes_are_kept(shape, kept):
     values = torch.ones(shape)
@@ -87,7 +101,7 @@ def test_the_values_of_small_vectors_and_boxes_are_kept(shape, kept):
 def test_what_is_special_about_an_array_is_noted():
     leaf = torch.ones(2, requires_grad=True)
     assert [record_part(x).grad for x in (leaf, leaf * 2, leaf.detach())] == ["leaf", "graph", ""]
-    arrays = [np.ones(3, "u1")[::-1], np.ones(3), np.broadcast_to(1, 3)]
+    arrays = [np.ones((2, 3), "u1")[:, ::-1], np.ones(3), np.broadcast_to(1, 3)]
     assert [record_part(array).reversed_view for array in arrays] == [True, False, False]
     boxes = record_part(tv_tensors.BoundingBoxes([[0, 0, 1, 1]], format="XYWH", canvas_size=(5, 6)))
     assert (boxes.kind, boxes.canvas, boxes.box_format) == ("BoundingBoxes", (5, 6), "XYWH")
@@ -105,142 +119,6 @@ def test_what_is_special_about_an_array_is_noted():
 )
 def test_a_checksum_follows_the_values(make):
     assert digest(make(1)) == digest(make(1)) != digest(make(2))
-
-
-def test_what_has_no_real_values_is_not_measured():
-    hollow = [torch.ones(2, device="meta"), torch.ones(2).to_sparse()]
-    assert [digest(value) for value in hollow] == [0, 0]
-    for value in [*hollow, torch.ones(2, dtype=torch.cfloat), np.array(["a"]), torch.ones(0)]:
-        assert measure(value) is None
-
-
-def test_measures_are_of_the_finite_values():
-    found = measure(torch.tensor([1, 5, np.nan, np.inf, np.inf], dtype=torch.bfloat16))
-    assert (found.low, found.high, found.mean, found.std) == (1, 5, 3, 2)
-    assert (found.non_finite, found.nans, found.whole, found.levels) == (3, 1, True, (1, 5))
-    found = measure(np.full(2, np.nan))
-    assert (found.low, found.high, found.nans) == (0, 0, 2)
-    found = measure(0.5)
-    assert (found.whole, found.non_finite, found.nans, found.picture) == (False, 0, 0, None)
-    assert record_sample(0, (Image.new("L", (5, 5), 9), 7)).parts[1,].measures.mean == 7
-
-
-def test_levels_are_listed_only_if_they_are_few():
-    assert measure(np.arange(64)).levels == tuple(range(64))
-    assert measure(np.arange(65)).levels == ()
-    assert measure(np.concatenate([np.arange(65), np.zeros(5000)])).levels == ()
-
-
-def test_a_large_array_is_thinned_out_evenly_and_keeps_its_extremes():
-    values = np.zeros(200_000, "u1")
-    values[1] = 9
-    assert measure(values[:-1]).levels == (0, 9)
-    assert (measure(values).levels, measure(values).high) == ((0,), 9)
-    assert measure(np.tile(np.arange(6), 40_000)).mean == pytest.approx(2.5, abs=0.01)
-
-
-@pytest.mark.parametrize(
-    ("picture", "shape"),
-    [
-        (np.zeros((3, 10, 20)), (3, 10, 20)),
-        (np.zeros((128, 256, 4)), (3, 32, 64)),
-        (np.zeros((5, 1000)), (1, 1, 64)),
-        (Image.new("RGB", (20, 10)), (3, 10, 20)),
-        (Image.new("L", (20, 10)), (1, 10, 20)),
-    ],
-)
-def test_a_thumbnail_has_channels_first_and_at_most_64_pixels_a_side(picture, shape):
-    assert measure(picture).picture.thumbnail.shape == shape
-
-
-def test_a_mask_is_one_channel_of_patches():
-    def is_flat(row, channels=1):
-        return measure(np.tile(row, (channels, 5, 1))).picture.flat
-
-    assert is_flat([0, 0, 1, 1, 0, 0])
-    assert not is_flat([0, 0, 1, 1, 0, 1])
-    assert not is_flat([0, 0, 0, 0, 0, 0], channels=3)
-
-
-def test_a_masks_thumbnail_is_not_blended_and_a_photos_is():
-    stripes = np.tile([0, 0, 0, 8, 8, 8], (6, 64))[:, :256]
-    assert set(measure(stripes).picture.thumbnail.ravel()) == {0, 8}
-    assert 2 in measure(np.stack([stripes] * 3)).picture.thumbnail
-
-
-def test_a_value_is_blended_if_it_nearly_always_lies_between_two_others():
-    long_slope = [0] * 9 + [1] + [2] * 9
-    for slopes, expected in [(4, (1,)), (3, ())]:
-        row = long_slope * slopes + [0] * 9 + [1, 0]
-        assert measure(np.tile(row, (5, 1))).picture.blended == expected
-
-
-def test_spread_and_whiteness_of_a_picture():
-    picture = np.full((3, 10, 10), 2.0)
-    picture[0] = 5
-    picture[:, :3] = 9
-    picture[1, 9, 9] = np.inf
-    found = measure(picture).picture
-    assert (found.spread, found.white) == (9, 0.3)
-    assert measure(picture[:, :9]).picture.spread == 7
-
-
-def failure_of(function, *args):
-    with pytest.raises(Exception) as caught:  # noqa: B017
-        function(*args)
-    return record_failure(caught.value)
-
-
-def test_a_failure_is_placed_at_the_users_innermost_line():
-    def parse():
-        return json.loads("?")
-
-    failure = failure_of(parse)
-    assert failure.place == (__file__, parse.__code__.co_firstlineno + 1, "parse")
-    assert (failure.kind, failure.modules[-1]) == ("JSONDecodeError", "json.decoder")
-    assert (failure.transform, failure.given, failure.from_cuda) == ("", None, False)
-
-
-def test_whose_file_it_is():
-    theirs = [json.__file__, portable.__code__.co_filename, "<frozen os>"]
-    assert not any(map(is_users, [*theirs, torch.__file__, np.__file__]))
-    assert not is_users(os.path.join("usr", "dist-packages", "x.py"))
-    assert is_users(__file__) and is_users("<ipython-input-3>")
-
-
-@pytest.mark.parametrize("library", [v1, v2])
-def test_a_failure_names_the_transform_and_what_it_was_given(library):
-    steps = library.Compose([library.CenterCrop(5), library.Normalize([0], [1])])
-    failure = failure_of(steps, torch.ones(1, 9, 9, dtype=torch.uint8))
-    assert (failure.transform, failure.given.shape) == ("Normalize", (1, 5, 5))
-
-
-def test_several_inputs_of_a_transform_stay_together_and_a_model_is_no_transform():
-    pixels = torch.ones(1, 9, 9, dtype=torch.uint8)
-    assert failure_of(v2.Normalize([0], [1]), pixels, 3).given.shape == (2,)
-    assert failure_of(v1.ToTensor(), (pixels,)).given.family == "sequence"
-    assert failure_of(torch.nn.Linear(2, 2), pixels).transform == ""
-    assert failure_of(v1.Compose([len]), 3).transform == ""
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("", ""),
-        ("two\nlines: here", "two lines: here"),
-        ("Caught it.\nOriginal Traceback:\n  File x\nKeyError: 'a: b'\n", "'a: b'"),
-        ("Caught it.\nOriginal Traceback:\nAssertionError", "AssertionError"),
-        ("x" * 401, "x" * 400),
-    ],
-)
-def test_a_message_is_one_short_line(text, message):
-    assert record_failure(ValueError(text)).message == message
-
-
-def test_an_error_that_cuda_led_to_is_known():
-    error = ValueError("bad sample")
-    error.__context__ = RuntimeError("Cannot re-initialize CUDA")
-    assert record_failure(error).from_cuda
 
 
 def means(samples):
@@ -333,38 +211,6 @@ def test_pinning_is_rehearsed_if_the_loader_pins():
     assert "cannot pin" in pinned(one.to("meta")).failure.message
 
 
-@pytest.mark.parametrize(
-    ("values", "dtype", "mode", "lost"),
-    [
-        ([0, 256], "u2", "RGB", {"convert": (0, 256)}),
-        ([0, 300], "f4", "L", {"convert": (0, 300)}),
-        ([-5, 255], "i4", "RGB", {}),
-        ([0, 300], "i4", "F", {}),
-    ],
-)
-def test_a_conversion_that_clips_is_noticed(values, dtype, mode, lost):
-    with lossy_conversions() as seen:
-        assert Image.fromarray(np.array([values], dtype)).convert(mode).mode == mode
-    assert seen == lost
-
-
-@pytest.mark.parametrize(
-    ("value", "channels", "mode", "lost"),
-    [
-        (1.003, 3, None, False),
-        (1.005, 3, None, True),
-        (-0.003, 3, None, False),
-        (-0.005, 3, None, True),
-        (9.0, 1, "F", False),
-        (np.uint8(200), 3, None, False),
-    ],
-)
-def test_floats_that_wrap_round_in_to_pil_image_are_noticed(value, channels, mode, lost):
-    with lossy_conversions() as seen:
-        functional.to_pil_image(torch.tensor(value).expand(channels, 2, 2), mode)
-    assert list(seen) == (["to_pil_image"] if lost else [])
-
-
 @pytest.mark.parametrize("value", [Image.new("L", (5, 5), 9), 9, np.full(2, 9)])
 def test_every_kind_of_number_is_measured_if_that_is_asked_for(value):
     assert record_part(value, measured=True).measures.mean == 9
@@ -375,17 +221,129 @@ def test_a_loader_that_does_not_batch_fetches_one_sample_as_it_is():
     assert (means(record.samples), batch) == ([(1, 6)], 6)
 
 
-@pytest.mark.parametrize(("side", "spread"), [(511, 9), (512, 0)])
-def test_a_large_picture_is_looked_at_in_every_other_row_or_column(side, spread):
-    picture = np.zeros((5, side))
-    picture[0, 1] = 9
-    assert measure(picture).picture.spread == measure(picture.T).picture.spread == spread
+@pytest.mark.parametrize(
+    "make",
+    [int, str, lambda n: [n], lambda n: torch.tensor([n]), lambda n: Image.new("L", (2, 2), n)],
+)
+def test_a_record_tells_one_value_from_another(make):
+    first, again, other = (record_part(make(n), ("field",)).digest for n in (1, 1, 2))
+    assert first == again != other
 
 
-def test_a_large_array_is_measured_at_every_seventh_value():
-    assert measure(np.arange(210_000) % 7).levels == (0,)
+def test_a_checksum_is_of_the_values_and_not_of_how_they_lie_in_memory():
+    table = torch.arange(6.0).view(2, 3)
+    assert digest(table.T) == digest(table.T.contiguous()) != digest(table)
+    assert digest(table.clone().requires_grad_()) == digest(table)
+    assert digest(torch.tensor([1j]).conj()) == digest(torch.tensor([complex(0, -1)]))
 
 
-def test_a_pixel_that_is_not_finite_is_drawn_as_zero():
-    picture = np.tile([np.inf, -np.inf, np.nan, 0, 0], (5, 1))
-    assert not measure(picture).picture.thumbnail.any()
+def test_each_array_of_a_batch_has_a_checksum():
+    first = torch.ones(2)
+    second = np.arange(3)
+    assert array_digests([first, {"a": second, "name": "b"}]) == {digest(first), digest(second)}
+
+
+def test_a_record_names_the_type_and_leaves_the_usual_device_unsaid():
+    on_the_cpu = record_part(torch.ones(2))
+    assert (on_the_cpu.kind, on_the_cpu.canvas, on_the_cpu.box_format) == ("Tensor", None, "")
+    assert "cpu" not in on_the_cpu.text
+    assert "meta" in record_part(torch.ones(2, device="meta")).text
+    assert record_part(Pair(1, 2)).kind == "Pair"
+
+
+@pytest.mark.filterwarnings("ignore:.*nested tensors")
+def test_a_ragged_tensor_has_no_shape_and_no_measures():
+    ragged = torch.nested.nested_tensor([torch.ones(1), torch.ones(2)])
+    part = record_part(ragged, measured=True)
+    assert (part.family, part.shape, part.digest, part.measures) == ("tensor", (), 0, None)
+
+
+def test_a_value_that_refuses_to_be_looked_at_is_unknown_and_the_rest_is_recorded():
+    class Shy:
+        def keys(self):
+            raise NotImplementedError
+
+        def __getitem__(self, key):
+            raise NotImplementedError
+
+    parts = record_parts((Shy(), 1))
+    assert (parts[0,].family, parts[0,].kind, parts[1,].family) == ("unknown", "Shy", "number")
+    assert parts[1,].measures is None
+    record, _ = record_collation([0], [1], lambda _: Shy(), True)
+    assert (record.failure, record.delivered, record.grids) == (None, [], {})
+
+
+@pytest.mark.parametrize("collate", [default_collate, portable(default_collate)])
+def test_plain_stacking_delivers_the_samples_as_they_were(collate):
+    record, _ = record_collation([5, 6], [np.ones((3, 2, 2)), np.zeros((3, 2, 2))], collate, True)
+    assert means(record.delivered) == [(5, 1), (6, 0)]
+    assert record.delivered[0].parts[()].family == "array"
+    assert (record.batch[()].shape, record.batch[()].measures) == ((2, 3, 2, 2), None)
+
+
+def test_plain_stacking_of_samples_that_are_each_indexed_by_a_list_keeps_their_indices():
+    record, _ = record_collation([[0, 1], [2, 3]], [7, 8], default_collate, True)
+    assert means(record.delivered) == [([0, 1], 7), ([2, 3], 8)]
+
+
+def test_a_fetched_list_of_another_length_than_the_batch_is_its_fields():
+    fields = [torch.tensor([1, 2, 3]), torch.tensor([4, 5, 6])]
+    record, _ = record_collation([7, 8, 9], fields, tuple, True)
+    assert [sample.parts for sample in record.samples] == [{}, {}, {}]
+    assert record.delivered[2].parts[1,].measures.mean == 6
+
+
+def test_a_batch_that_was_fetched_whole_is_taken_apart_even_after_plain_stacking():
+    record, _ = record_collation([5, 6], (1, 2), default_collate, True)
+    assert means(record.delivered) == [(5, 1), (6, 2)]
+
+
+def test_a_list_that_is_not_batched_is_one_sample():
+    record, _ = record_collation([5], [torch.ones(2)], list, False)
+    assert list(record.samples[0].parts) == [(), (0,)]
+
+
+def test_samples_that_are_passed_on_in_a_list_are_not_taken_for_fields():
+    record, _ = record_collation([5, 6], [torch.ones(2), torch.zeros(2)], list, True)
+    assert means(record.delivered) == [(5, 1), (6, 0)]
+
+
+def test_the_samples_of_a_known_batch_are_numbered_on_and_measured_once():
+    record, _ = record_collation([10], torch.tensor([1, 2]), abs, False, ready_made=True)
+    assert means(record.delivered) == [(10, 1), (11, 2)]
+    assert record.samples[0].parts[()].measures is None
+
+
+def test_a_dataset_that_is_indexed_by_a_list_gives_a_batch_of_those_samples():
+    record, _ = record_collation([[8, 3]], torch.tensor([1, 2]), abs, False)
+    assert means(record.delivered) == [(8, 1), (3, 2)]
+
+
+def test_a_stack_of_images_among_other_fields_makes_a_batch():
+    record, _ = record_collation([7], (torch.ones(2, 3, 2, 2), torch.arange(2)), tuple, False)
+    assert [sample.index for sample in record.delivered] == ["0 of batch 7", "1 of batch 7"]
+
+
+def test_arrays_that_belong_to_no_one_sample_are_measured_together():
+    batch = {"labels": torch.ones(2), "nodes": torch.full([5], 3), "edges": torch.ones(7)}
+    record, _ = record_collation([5, 6], [0, 0], lambda _: batch, True)
+    assert record.leftover.index == "5 or another in its batch"
+    assert list(record.leftover.parts) == [("nodes",), ("edges",)]
+    assert record.leftover.parts["nodes",].measures.mean == 3
+    record, _ = record_collation([5, 6], [0, 0], torch.tensor, True)
+    assert record.leftover is None
+
+
+def test_a_batch_of_no_samples_may_still_have_arrays():
+    batch = {"x": torch.ones(0), "y": torch.ones(0), "nodes": torch.ones(5)}
+    record, _ = record_collation([0], batch, dict, False, ready_made=True)
+    assert (record.delivered, record.leftover.index) == ([], "0 or another in its batch")
+
+
+@pytest.mark.parametrize(
+    ("batched", "ready_made", "shape"),
+    [(True, False, (4, 1)), (False, True, (4, 1)), (False, False, (1, 4))],
+)
+def test_a_vector_is_a_row_of_tokens_only_in_a_lone_sample(batched, ready_made, shape):
+    record, _ = record_collation([0], torch.arange(4), abs, batched, ready_made)
+    assert record.grids[()].shape == shape

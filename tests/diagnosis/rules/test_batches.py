@@ -8,6 +8,7 @@ import torch
 from course_utils.diagnosis.parts import Collation, Failure
 from course_utils.diagnosis.rules import batches
 from tests.diagnosis.rules.building import (
+    batch_of,
     facts,
     observe,
     parts_of,
@@ -44,6 +45,7 @@ def test_channels_last_are_told_only_for_images_that_the_loader_batches_without_
     sample = {"x": zeros(8, 8, 3)}
     assert says(batches.channel_axis(observe([sample], roles={"x": "other"})), None)
     assert says(batches.channel_axis(observe([sample], batched=False)), None)
+    assert says(batches.channel_axis(observe([(zeros(2, 2, 3),)], roles={0: "image"})), None)
     assert says(batches.channel_axis(observe([sample, None], batch_size=1)), None)
 
 
@@ -56,6 +58,8 @@ def test_channels_last_are_told_only_for_images_that_the_loader_batches_without_
         (zeros(5, 8, 8, 3), "not for Conv2d. If they are crops"),
         (zeros(1, 3, 8, 8), "not for Conv2d. Remove the axis"),
         (zeros(1, 8, 8, 8), None),
+        (zeros(5, 2, 8, 8), None),
+        (zeros(5, 8, 8, 4), None),
         (zeros(1, 9, dtype=torch.int64), "a batch of one"),
         (zeros(2, 9, dtype=torch.int64), None),
         (zeros(1, 9), None),
@@ -63,6 +67,8 @@ def test_channels_last_are_told_only_for_images_that_the_loader_batches_without_
         ([zeros(3, 8, 8)] * 5, "as from FiveCrop"),
         ({"crops": [zeros(3, 8, 8)] * 10}, "field `crops` is a list of 10 image batches"),
         ([zeros(3, 8, 8)] * 2, None),
+        ([zeros(3, 8, 8)] * 4, None),
+        ([zeros(3, 8, 8)] * 6, None),
         ([zeros(3, 8, 8)] * 5 + [1], None),
         ([zeros(3, 8, 8)] * 4 + [1], None),
     ],
@@ -81,6 +87,9 @@ def test_an_extra_axis(sample, words):
         ({"name": "cat"}, None),
         ({"label": np.int16(1)}, "is int16. Class labels must be int64"),
         ({"count": np.int16(1)}, None),
+        ({"label": np.int32(1)}, "is int32. Class labels must be int64"),
+        ({"label": np.int8(1)}, "is int8. Class labels must be int64"),
+        ({"x": 0.5, "z": 0.5}, "note dtype: The batch's field `x`"),
         (zeros(3, 8, 8, dtype=torch.uint8), "is uint8"),
         (zeros(1, 8, 8, dtype=torch.uint8), "is uint8"),
         (zeros(8, 8, 3, dtype=torch.uint8), None),
@@ -103,6 +112,8 @@ def test_mixed_dtypes_and_arrays_are_not_told_here():
         ({"epoch_length": 3, "drop_last": True}, "warning"),
         ({"epoch_length": 4, "drop_last": True}, None),
         ({"epoch_length": 3}, None),
+        ({"drop_last": True}, None),
+        ({"epoch_length": 0, "drop_last": True}, None),
         ({"epoch_length": 9, "shuffled": True}, "note"),
         ({"epoch_length": 10, "shuffled": True}, None),
         ({"epoch_length": 9}, None),
@@ -152,3 +163,33 @@ def test_only_the_default_collate_is_blamed_for_a_lost_container():
 )
 def test_what_pinning_misses(record, words):
     assert says(batches.not_pinned(facts(collations=[record])), words)
+
+
+def test_channels_are_told_once_and_a_field_may_be_missing_from_a_batch():
+    twice = {"image": zeros(8, 8, 3), "photo": zeros(8, 8, 3)}
+    evidence = observe([twice], roles={"image": "image", "photo": "image"})
+    assert says(batches.channel_axis(evidence), "note channels: The batch's field `image`")
+    evidence = observe([{"image": zeros(3, 8, 8)}, {"x": 1}], batch_size=1)
+    assert says(batches.channel_axis(evidence), None)
+
+
+def test_a_wrappers_batches_are_judged_like_a_loaders():
+    evidence = observe([zeros(5, 3, 8, 8)], batched=False, wrapper=True)
+    assert says(batches.extra_axis(evidence), "note extra-axis")
+
+
+def test_numpy_batches_are_not_held_to_what_torch_wants():
+    assert says(batches.extra_axis(observe([np.zeros((5, 3, 8, 8))], collate=np.stack)), None)
+    evidence = observe([{"label": 1}], collate=lambda _: {"label": np.ones(1, "int32")})
+    assert says(batches.unusual_dtype(evidence), None)
+
+
+def test_a_lost_container_is_looked_for_in_the_first_batch_that_was_made():
+    lost = Collation([sample_of(UserDict(a=1))], parts_of({"a": 1}))
+    evidence = facts(collations=[batch_of([None]), lost])
+    assert says(batches.container_lost(evidence), "warning container-lost: A UserDict")
+
+
+def test_tensors_that_pinning_misses_are_a_warning():
+    missed = Collation([], parts_of({"a": 1}), tensors_unpinned=1)
+    assert severity(batches.not_pinned(facts(collations=[batch_of([1]), missed]))) == "warning"

@@ -14,6 +14,8 @@ from tests.diagnosis.rules.building import (
 
 HUGGING_FACE = {"modules": ("torch", "datasets.formatting.formatting")}
 USERS_LINE = {"place": ("nowhere.py", 1, "prepare")}
+SUBSET = {"modules": ("torch", "torch.utils.data.dataset")}
+BELOW_A_SUBSET = {"modules": ("torch.utils.data.dataset", "mine")}
 
 
 def failing(failures, **given):
@@ -54,6 +56,14 @@ def given_to_resize(value):
         ("IndexError", "index 7 is out of bounds", {}, "error indexing"),
         ("IndexError", "index 70 is out of bounds", {}, "error raised"),
         ("IndexError", "too many indices", {}, "error raised"),
+        ("IndexError", "no row 7", {}, "error indexing"),
+        ("IndexError", "index 70 is out of bounds", SUBSET, "error indexing"),
+        ("IndexError", "index 70 is out of bounds", BELOW_A_SUBSET, "error raised"),
+        ("ValueError", "out of range", {}, "error raised"),
+        ("AttributeError", "no", given_to_resize(zeros(1)), "Resize was given a Tensor [1]"),
+        ("AttributeError", "no", HUGGING_FACE | USERS_LINE, "error hf-format"),
+        ("KeyError", "no", HUGGING_FACE | USERS_LINE, "error hf-format"),
+        ("TypeError", "no", HUGGING_FACE | given_to_resize([]), "error hf-format"),
     ],
 )
 def test_why_a_sample_would_not_load(kind, message, more, words):
@@ -73,6 +83,35 @@ def test_failures_are_grouped_by_kind_and_listed_in_order():
         "Sample 5 would not load. ValueError: bad",
     ]
     assert says(failing({"b": gone, "a": gone}), "Samples b, a would")
+
+
+def test_failures_of_one_kind_with_two_causes_are_two_findings():
+    findings = failing({1: Failure("KeyError", "1"), 2: Failure("KeyError", "'label'")})
+    assert [finding.code for finding in findings] == ["indexing", "raised"]
+
+
+@pytest.mark.parametrize(
+    ("examined", "length", "words"),
+    [
+        (12, 99, "Samples 0, 2, 4, 6, 8, 10 would"),
+        (11, 99, "Samples 0, 2, 4, 6, 8 and 1 more would"),
+        (11, 11, "Samples 0, 2, 4, 6, 8, 10 would"),
+    ],
+)
+def test_every_failed_sample_is_named_unless_most_of_a_part_fail(examined, length, words):
+    failures = dict.fromkeys(range(0, 12, 2), Failure("OSError", "gone"))
+    assert says(failing(failures, examined=examined, length=length), words)
+
+
+@pytest.mark.parametrize(
+    ("examined", "lines"), [(8, ["Sample 1: b.jpg", "Sample 3: c.jpg"]), (7, [])]
+)
+def test_each_different_error_gets_a_line_unless_most_samples_fail(examined, lines):
+    files = ["a.jpg", "b.jpg", "a.jpg", "c.jpg"]
+    failures = {index: Failure("OSError", file) for index, file in enumerate(files)}
+    first, *others = only(failing(failures, examined=examined)).message.splitlines()
+    assert first == "Samples 0, 1, 2, 3 would not load. OSError: a.jpg"
+    assert others == lines
 
 
 def test_a_failure_quotes_the_users_line(tmp_path):
@@ -107,6 +146,7 @@ def test_a_bypassed_getitem_is_told_even_for_sample_0():
 )
 def test_only_fresh_workers_hide_edited_data(given, hidden):
     finding = only(datasets.mutated_data(facts(edited=(3, "self.rows"), **given)))
+    assert finding.severity == "warning"
     assert finding.message.startswith("Loading sample 3 changes self.rows")
     assert ("Fresh workers hide this" in finding.message) == hidden
 
@@ -117,6 +157,9 @@ def test_only_fresh_workers_hide_edited_data(given, hidden):
         ({"second_pass": "restarted", "stream_length": 1}, None),
         ({"second_pass": "empty"}, "The stream can be read only once"),
         ({"second_pass": "empty"}, "inside __iter__"),
+        ({"second_pass": "empty", "wrapper": True}, "The loader can be read only once"),
+        ({"second_pass": "empty", "wrapper": True}, "make a new loader for each epoch"),
+        ({"stream_length": 0}, "warning exhausted-stream"),
         ({"second_pass": "empty", "workers": 2}, None),
         ({"second_pass": "empty", "workers": 2, "persistent": True}, "warning exhausted-stream"),
         ({"second_pass": "resumed"}, "note exhausted-stream"),
@@ -153,4 +196,5 @@ def test_two_orders_that_differ_are_fine():
 
 def test_the_first_stale_setting_is_told():
     assert says(epochs.stale_workers(facts(stale_settings=["size", "rate"])), "size changes")
+    assert says(epochs.stale_workers(facts(stale_settings=["size"])), "warning stale-epoch")
     assert says(epochs.stale_workers(facts()), None)

@@ -60,6 +60,24 @@ def test_a_report_is_green_only_if_it_looked_and_found_nothing(findings, examine
     assert (COLOURS["green"] in Report(findings, examined, [])._repr_html_()) == green
 
 
+def test_a_report_that_could_not_check_everything_says_so_and_is_not_green():
+    report = Report([], ["it"], [], unchecked=["a failed", "b was not run"])
+    assert str(report).startswith("No findings, but a failed and b was not run\n")
+    assert COLOURS["green"] not in report._repr_html_()
+    assert report.ok
+
+
+@pytest.mark.parametrize(
+    ("severity", "colour"), [("error", "red"), ("warning", "orange"), ("note", "blue")]
+)
+def test_a_finding_is_shown_with_its_pictures_in_the_colour_of_its_severity(severity, colour):
+    finding = Finding("dtype", severity, "Seen.", "Do this.", pictures=[("a", "a.png")])
+    assert COLOURS[colour] in finding.card()._repr_html_()
+    report = Report([finding], [], [])
+    assert "a.png" in report._repr_html_()
+    assert report.ok == (severity == "note")
+
+
 def test_a_report_lists_what_it_left_out_and_twelve_roles():
     report = Report([], [], ["a", "b"], dict.fromkeys(range(13), "other"))
     assert "Examined: nothing.\nNot examined: a; b.\nRoles: 0 is other, 1 is" in str(report)

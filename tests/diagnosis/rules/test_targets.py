@@ -46,7 +46,8 @@ def typed(boxes, format="XYXY", canvas=(20, 40)):
         ([[0, 0, 1, 1]], "note detection-target: Sample 0: its boxes are integers"),
         ([BOX, [8.0, 2, 7.5, 19]], "the box [8.0, 2.0, 7.5, 19.0] ends before it starts"),
         ([BOX, [1.0, 2, 30, 2]], "the float32 box [1.0, 2.0, 30.0, 2.0] has no area"),
-        ([[1.0, 2, 43.5, 21.5]], None),
+        ([[1.0, 2, 1.25, 9]], None),
+        ([[1.0, 2, 44, 22]], None),
         ([BOX, [1.0, 2, 44.5, 3]], "the box [1.0, 2.0, 44.5, 3.0] leaves its [20, 40] image"),
         ([[1.0, 2, 8, 22.5]], "leaves its"),
         (typed([BOX]), None),
@@ -97,6 +98,7 @@ def test_boxes_for_another_model_may_be_in_any_usual_format(boxes, fit):
     [
         ({"labels": [1]}, None),
         ({"labels": 0}, None),
+        ({"labels": ("cat", "dog")}, None),
         ({"labels": torch.tensor(0)}, None),
         ({"labels": [1, 2]}, "it has 1 boxes and labels of Tensor [2] int64"),
         ({"labels": [1.0]}, "its labels are float32"),
@@ -105,6 +107,7 @@ def test_boxes_for_another_model_may_be_in_any_usual_format(boxes, fit):
         ({"labels": [0]}, "note detection-target: Sample 0: it has label 0"),
         ({"keypoints": zeros(1, 5, 3)}, None),
         ({"keypoints": zeros(1, 3, 2)}, "note detection-target: Sample 0: its keypoints are"),
+        ({"keypoints": zeros(1, 1, 5, 3)}, "warning detection-target: Sample 0: its keypoints"),
         ({"keypoints": zeros(5, 3)}, "warning detection-target: Sample 0: its keypoints are"),
     ],
 )
@@ -144,3 +147,81 @@ def test_boxes_that_the_default_stacks():
         facts(),
     ]:
         assert says(targets.stacked_targets(evidence), None)
+
+
+@pytest.mark.parametrize(
+    ("shape", "words"),
+    [((1, 4), "note detection-target: The batch's field `[1].boxes` is one"), ((1, 5), None)],
+)
+def test_stacked_boxes_are_told_once_and_not_if_they_have_a_class_column(shape, words):
+    target = {"boxes": zeros(*shape)}
+    assert says(targets.stacked_targets(observe([(IMAGE, target, target)])), words)
+
+
+def test_lists_of_numbers_are_neither_stacked_boxes_nor_judged():
+    evidence = observe([{"boxes": [9, 2, 8, 9]}], roles={"boxes": "boxes"})
+    assert says(targets.stacked_targets(evidence), None)
+    assert says(targets.target_contents(evidence), None)
+
+
+def test_keypoints_that_are_no_array_are_not_judged():
+    target = {"boxes": [BOX], "keypoints": (1, 2, 2)}
+    assert says(judge(target, roles={"keypoints": "keypoints"}), None)
+
+
+def test_boxes_of_three_numbers_have_the_wrong_shape():
+    findings = judge({"boxes": zeros(2, 3)}, roles={"boxes": "boxes"})
+    assert says(findings, "its boxes are Tensor [2, 3] float32")
+
+
+def test_a_class_column_in_any_sample_counts_for_those_with_no_boxes():
+    assert says(judge({"boxes": zeros(0)}, {"boxes": [[*BOX, 1]]}, {}), None)
+
+
+def test_a_sample_with_no_objects_needs_labels_of_the_right_type_too():
+    assert says(judge({"boxes": zeros(0, 4), "labels": zeros(0).long()}), None)
+    assert says(judge({"boxes": zeros(0, 4), "labels": zeros(0)}), "its labels are float32")
+
+
+@pytest.mark.parametrize("beside", [{}, {"image": "a.png"}])
+@pytest.mark.parametrize(
+    ("key", "boxes", "words"),
+    [
+        ("boxes", typed([[1.0, 2, 800, 900]]), None),
+        ("boxes", torch.tensor([[9.0, 2, 8, 9]]), "ends before it starts"),
+        ("bbox", torch.tensor([[9.0, 2, 0, 0]]), None),
+    ],
+)
+def test_without_an_image_boxes_are_judged_only_by_themselves(beside, key, boxes, words):
+    roles = dict.fromkeys(beside, "image")
+    evidence = observe([beside | {key: boxes}], roles=roles)
+    assert says(targets.target_contents(evidence), words)
+
+
+def test_boxes_labels_and_keypoints_each_get_their_own_finding():
+    findings = judge({"boxes": [[9.0, 2, 8, 9]], "labels": [0], "keypoints": zeros(5, 3)})
+    assert [finding.severity for finding in findings] == ["warning", "note", "warning"]
+
+
+def test_boxes_in_a_batch_that_failed_are_left_to_the_rules_about_collation():
+    backwards = [9.0, 2, 8, 9]
+    stack = torch.utils.data.default_collate
+    assert says(judge({"boxes": [backwards]}, {"boxes": [BOX, BOX]}, collate=stack), None)
+
+
+@pytest.mark.parametrize(
+    ("batched", "wrapper", "expected"),
+    [(False, False, "warning"), (False, True, None), (True, False, None)],
+)
+def test_one_tensor_of_boxes_is_judged_if_nothing_can_have_joined_it(batched, wrapper, expected):
+    sample = {"boxes": torch.tensor([[9.0, 2, 8, 9]])}
+    evidence = observe([sample], default_collate=False, batched=batched, wrapper=wrapper)
+    assert severity(targets.target_contents(evidence)) == expected
+
+
+def test_a_list_of_boxes_from_a_custom_collate_is_judged():
+    def listed(samples):
+        return {"boxes": [sample["boxes"] for sample in samples]}
+
+    evidence = observe([{"boxes": torch.tensor([[9.0, 2, 8, 9]])}], collate=listed)
+    assert says(targets.target_contents(evidence), "ends before it starts")

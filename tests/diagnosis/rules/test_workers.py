@@ -27,6 +27,8 @@ IN_MAIN = {"defined_in_main": ["A", "B", "C", "D"]}
         (SPAWNED | {"pickle_failure": LAMBDA}, "<function <lambda>>. Move the code to a module"),
         (SPAWNED | {"worker_failure": LAMBDA}, "error unpicklable"),
         (SPAWNED | {"worker_failure": EXITED}, None),
+        (SPAWNED | {"worker_failure": Failure("PicklingError", "no")}, "error unpicklable"),
+        ({"pickle_failure": Failure("AttributeError", "a local object")}, "Move the code"),
         (FORKED | {"pickle_failure": LAMBDA}, "note unpicklable: Fine as it is"),
         ({"pickle_failure": LAMBDA, "start_method": "spawn"}, "note unpicklable"),
         ({"pickle_failure": FILE}, None),
@@ -133,6 +135,30 @@ def test_values_that_repeat_unless_they_are_a_counter_or_drift(convert, given, w
         for number in range(3)
     ]
     assert says(randomness.repeated_randomness(facts(repeats=[batches], **given)), words)
+
+
+def test_a_field_that_only_some_samples_have_may_repeat_too():
+    batches = [
+        batch_of([{"x": float(number), "z": float(number)}, {}], worker=worker)
+        for worker in range(2)
+        for number in range(3)
+    ]
+    findings = randomness.repeated_randomness(facts(repeats=[batches]))
+    assert says(findings, "warning repeated-randomness: Every worker draws the same random values")
+
+
+def test_a_generator_that_stands_still_does_not_hide_one_that_repeats():
+    batches = [
+        batch_of([1], worker=worker, generators={"unused": 0, "self.rng": state})
+        for worker in range(2)
+        for state in range(3)
+    ]
+    assert says(randomness.repeated_randomness(facts(repeats=[batches])), "from self.rng.")
+
+
+def test_any_later_epoch_may_repeat_the_first():
+    repeats = [epoch([1, 2, 3]), epoch([4, 5, 6]), epoch([1, 2, 3])]
+    assert says(randomness.repeated_randomness(facts(repeats=repeats)), "Every epoch draws")
 
 
 def test_seeding_in_getitem():
