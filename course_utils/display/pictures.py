@@ -25,12 +25,16 @@ _KEYPOINT_LOOKS = [
     ("s", COLOURS["pink"]),
 ]
 _TINTS = [COLOURS[name] for name in ("blue", "orange", "pink", "green", "red", "sky")]
+CHANNELS_WITH_ALPHA = (2, 4)  # Of a grey and of a colour image.
 
 
 def _drawable(image: Any) -> Any:
     if isinstance(image, Image.Image):
         return image.convert("RGB")
-    pixels = image.detach().cpu().expand(3, -1, -1)
+    pixels = image.detach().cpu()
+    if pixels.ndim == 3 and len(pixels) in CHANNELS_WITH_ALPHA:
+        pixels = pixels[:-1]
+    pixels = pixels.expand(3, -1, -1)
     if pixels.is_floating_point():
         pixels = pixels.clamp(0, 1)
     return pixels.permute(1, 2, 0).numpy()

@@ -1,6 +1,7 @@
 """Draw names as they are written: `$` is not mathematics, and no letter is an empty box."""
 
 import sys
+from dataclasses import replace
 from functools import cache
 from itertools import groupby
 from typing import Any
@@ -28,6 +29,20 @@ def _family_with(character: str) -> str | None:
         if get_font(file).get_char_index(ord(character)):
             return family
     return None
+
+
+def _offer_at_weight(family: str, weight: str | int) -> None:
+    """List `family` at `weight`, or matplotlib warns. Many Japanese fonts have just one weight."""
+    from matplotlib.font_manager import fontManager, weight_dict
+
+    def as_number(given: str | int) -> int:
+        return weight_dict[given] if isinstance(given, str) else given
+
+    wanted = as_number(weight)
+    fonts = [font for font in fontManager.ttflist if font.name == family and font.style == "normal"]
+    nearest = min(fonts, key=lambda font: abs(as_number(font.weight) - wanted))
+    if as_number(nearest.weight) != wanted:
+        fontManager.ttflist.append(replace(nearest, weight=wanted))
 
 
 def _can_be_drawn(character: str) -> bool:
@@ -67,6 +82,8 @@ def draw_as_written(figure: Any) -> None:
         text.set_text(_numbered(text.get_text(), key))
         unusual = [letter for letter in text.get_text() if not letter.isascii()]
         families = dict.fromkeys(filter(None, map(_family_with, unusual)))
+        for family in families:
+            _offer_at_weight(family, text.get_fontweight())
         text.set_fontfamily([*text.get_fontfamily(), *families])
     if key:
         entries = ", ".join(f"[{number}] is {name}" for number, name in enumerate(key, 1))

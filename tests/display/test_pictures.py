@@ -14,7 +14,7 @@ def legend():
     return [text.get_text() for found in plt.gcf().legends for text in found.texts]
 
 
-def test_any_kind_of_image_is_drawn_in_rgb_under_its_caption():
+def test_any_kind_of_image_is_drawn_in_rgb_under_its_caption(caplog):
     grey = torch.tensor([[[-1.0, 0.5, 1.5]]], requires_grad=True)
     red = torch.tensor([200, 0, 9], dtype=torch.uint8).view(3, 1, 1)
     show_images([grey, red, Image.new("L", (1, 1), 7)], "Title", ["one"], columns=2)
@@ -23,6 +23,13 @@ def test_any_kind_of_image_is_drawn_in_rgb_under_its_caption():
     assert drawn == [[[[0] * 3, [0.5] * 3, [1] * 3]], [[[200, 0, 9]]], [[[7, 7, 7]]]]
     assert [panel.get_title() for panel in panels] == ["one", "", "", ""]
     assert not any(panel.axison for panel in panels)
+    assert not caplog.records  # matplotlib complains of values that it has to clip itself.
+
+
+@pytest.mark.parametrize(("values", "colour"), [([7, 99], [7, 7, 7]), ([1, 2, 3, 99], [1, 2, 3])])
+def test_a_tensor_with_alpha_is_drawn_without_it(values, colour):
+    show_images([torch.tensor(values, dtype=torch.uint8).view(-1, 1, 1)], "Title")
+    assert plt.gcf().axes[0].images[0].get_array().tolist() == [[colour]]
 
 
 @pytest.mark.parametrize(("count", "inches"), [(1, (6, 4.2)), (2, (6.8, 4.2)), (7, (9.6, 4.3))])
@@ -50,9 +57,26 @@ def test_only_confident_boxes_are_drawn_and_none_shrinks_the_picture():
 @pytest.mark.parametrize(("boxes", "classes", "names"), [(6, "a", 6), (7, "a", 0), (1, "", 0)])
 def test_a_crowded_image_has_no_names(boxes, classes, names):
     target = {"boxes": torch.ones(boxes, 4), "labels": torch.zeros(boxes)}
-    show_targets([BLACK] * 5, [target], "Title", classes=classes)
-    assert [text.get_text() for text in plt.gcf().axes[0].texts] == ["a"] * names
-    assert len(plt.gcf().axes) == 8  # Four to a row.
+    show_targets([BLACK], [target], "Title", classes=classes)
+    assert [text.get_text() for text in plt.gca().texts] == ["a"] * names
+
+
+def test_boxes_that_are_left_out_do_not_crowd_an_image():
+    found = {"boxes": torch.ones(7, 4), "labels": torch.zeros(7), "scores": torch.arange(7) / 8}
+    show_targets([BLACK], [found], "Title", classes="a", min_score=0.7)
+    (name,) = plt.gca().texts
+    assert name.get_text() == "a 0.75"
+    assert not name.get_in_layout()  # Or a name at the edge would shrink the picture.
+
+
+@pytest.mark.parametrize(
+    ("show", "extra"), [(show_targets, {"boxes": torch.ones(0, 4)}), (show_masks, BLACK[0])]
+)
+def test_targets_and_masks_go_four_to_a_row_under_their_captions(show, extra):
+    show([BLACK] * 5, [extra] * 5, "Title", "abcde")
+    panels = plt.gcf().axes
+    assert panels[0].get_gridspec().get_geometry() == (2, 4)
+    assert "".join(panel.get_title() for panel in panels) == "abcde"
 
 
 @pytest.mark.parametrize(("count", "named", "looks"), [(4, ["b", "c"], 3), (5, [], 1)])
@@ -63,7 +87,10 @@ def test_visible_keypoints_are_drawn_and_a_few_are_told_apart(count, named, look
     dots = plt.gca().collections
     assert [dot.get_offsets().tolist() for dot in dots] == [[[k, 2 * k]] for k in range(1, count)]
     assert legend() == named
+    assert plt.gca().get_ylim() == (7.5, -0.5)  # Though the fifth is below the picture.
+    assert all(dot.get_zorder() > plt.gca().patches[0].get_zorder() for dot in dots)
     assert len({to_hex(dot.get_facecolor()[0]) for dot in dots}) == looks
+    assert {dot.get_sizes()[0] for dot in dots} == {50 if named else 12}
 
 
 @pytest.mark.parametrize("kind", [np.array, torch.tensor, lambda rows: torch.tensor([rows])])
@@ -79,5 +106,22 @@ def test_a_mask_tints_each_class_and_leaves_the_background(kind):
 
 @pytest.mark.parametrize(("classes", "entries"), [(0, 0), (12, 12), (13, 0)])
 def test_very_many_classes_get_no_legend(classes, entries):
-    show_masks([BLACK] * 5, [np.arange(classes + 1)[None]], "Title")
-    assert len(legend()) == entries and len(plt.gcf().axes) == 8
+    show_masks([BLACK], [np.arange(classes + 1)[None]], "Title")
+    assert len(legend()) == entries
+
+
+def test_each_mask_goes_on_its_own_image_and_the_legend_covers_all_in_their_tints():
+    masks = [Image.new("L", (2, 2), 2), np.array([[-1, 1]])]
+    show_masks([BLACK] * 2, masks, "Title", classes=["none", "cat", "dog"])
+    first, second = (panel.images[1] for panel in plt.gcf().axes)
+    assert (first.get_size(), second.get_size()) == ((2, 2), (1, 2))
+    assert first.get_interpolation() == "nearest"
+    assert legend() == ["-1", "1: cat", "2: dog"]
+    _, cat, dog = plt.gcf().legends[0].get_patches()
+    assert to_hex(cat.get_facecolor()) == to_hex(second.get_array()[0, 1])
+    assert to_hex(dog.get_facecolor()) == to_hex(first.get_array()[0, 0])
+
+
+def test_a_mask_may_come_straight_from_a_model():
+    show_masks([BLACK], [torch.ones(1, 2, 2, requires_grad=True)], "Title")
+    assert legend() == ["1"]

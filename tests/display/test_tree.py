@@ -74,3 +74,37 @@ def test_odd_leaves_and_many_named_fields():
     ]
     assert "ragged" in describe(ragged)
     assert len(describe(dict.fromkeys(range(20))).splitlines()) == 21
+
+
+def test_a_tree_is_cut_only_above_200_lines():
+    def rows(last):
+        return {name: dict.fromkeys(range(last if name == 9 else 19)) for name in range(10)}
+
+    assert describe(rows(18)).splitlines()[199:] == ["   └─ 17: None"]
+    assert describe(rows(19)).splitlines()[199:] == ["   ├─ 17: None", "... and more"]
+
+
+def test_only_a_dense_tensor_that_is_pinned_is_marked(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.Tensor, "is_pinned", lambda tensor: len(tensor) == 2)
+    assert describe(torch.ones(1)).endswith("on cpu")
+    assert describe(torch.ones(2).to_sparse()).endswith("on cpu")
+
+
+@pytest.mark.parametrize(
+    ("leaf", "line"),
+    [
+        ("a" * 99, "str 'aaaaaaaaaaaa...aaaaaaaaaaaaa'"),
+        (b"a", "bytes b'a'"),
+        (0.5, "float 0.5"),
+        ([], "list of 0"),
+    ],
+)
+def test_a_plain_value_is_shown_and_a_long_one_is_shortened(leaf, line):
+    assert describe(leaf) == line
+
+
+def test_a_loop_further_down_is_noticed_too():
+    loop = []
+    loop.append(loop)
+    assert describe([loop]).splitlines()[2:] == ["   └─ 0: list of 1, which contains itself"]
