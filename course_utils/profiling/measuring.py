@@ -139,6 +139,8 @@ def measure(
         report.remarks.append(
             "What the wrapper adds. The figures are for the DataLoader inside it."
         )
+        if step is not None:
+            report.remarks.append("Your step, which needs the wrapper's own batches.")
         return measure(busiest, None, counts, report)
     if lines is None:
         return evidence.breakdown

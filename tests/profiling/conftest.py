@@ -16,4 +16,19 @@ def clock(monkeypatch):
     for module in (gpu_clock, lines, probes, rows, trials):
         monkeypatch.setattr(module, "perf_counter", clock)
     monkeypatch.setattr(isolation, "monotonic", Clock())  # No probe is taken for hung.
+    monkeypatch.setattr(lines, "CALIBRATION_CALLS", 10)  # This clock is steady.
     return clock
+
+
+@pytest.fixture
+def costing(clock):
+    """Makes a function that takes some seconds, and returns what it is given."""
+
+    def make(seconds):
+        def spend(value):
+            clock.time += seconds
+            return value
+
+        return spend
+
+    return make

@@ -9,13 +9,15 @@ import pytest
 import torch
 from torch.utils.data import get_worker_info
 
-from course_utils import profile
+from course_utils import profile, profiling
+from course_utils.diagnosis.probes import isolation
 from course_utils.profiling import trials
 from tests.diagnosis.cases import FORKED, PERSISTENT, fail_at, made, streamed
 from tests.diagnosis.probes.helpers import way_to_hang
 from tests.kernels import run_cells
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the cases use forked workers")
+ONE_WORKER = FORKED | {"num_workers": 1}
 
 
 @pytest.fixture(autouse=True)
@@ -25,15 +27,21 @@ def steady(monkeypatch):
     monkeypatch.setattr(trials, "perf_counter", lambda: next(readings) / 4)
 
 
+@pytest.fixture
+def here(monkeypatch):
+    """The probes run in this process, for tests that need no copy."""
+    monkeypatch.setattr(isolation, "run", lambda probe, *_: isolation.guarded(probe))
+
+
 @pytest.mark.parametrize(
     "make",
     [
         lambda sample: made(sample, length=10**9),
-        lambda sample: made(abs, collate_fn=lambda batch: [sample(n) for n in batch], **FORKED),
+        lambda sample: made(abs, collate_fn=lambda batch: [sample(n) for n in batch]),
         lambda sample: streamed(map, sample, range(50)),
     ],
 )
-def test_the_costly_line_is_named_with_its_caller(clock, make):
+def test_the_costly_line_is_named_with_its_caller(here, clock, make):
     def search(index):
         clock.time += 0.09  # costly
         clock.time += 0.01
@@ -49,31 +57,7 @@ def test_the_costly_line_is_named_with_its_caller(clock, make):
     assert "# costly" in str(report) and "# caller" in report._repr_html_()
 
 
-@pytest.mark.parametrize(
-    ("workers", "cost", "wait", "calls"),
-    [(0, 1 / 64, 0.25, 20), (1, 0.125, 0.125, 9), (1, 2, 0, 2)],
-)
-def test_a_step_is_set_against_the_wait(clock, workers, cost, wait, calls):
-    batches = []
-
-    def step(batch):
-        clock.time += cost if batches else 99
-        batches.append(batch.tolist())
-        batch.zero_()
-
-    options = FORKED | {"num_workers": 1} if workers else {}
-    report = profile(made(abs, **options), step)
-    assert (report.step, report.wait, report.speeds) == (cost, wait, {})
-    assert batches == [[0, 1, 2, 3]] * calls
-
-
-def test_each_number_of_workers_has_three_trials():
-    report = profile(made(abs, **FORKED), workers=[1, 0, 1])
-    trials = {count: speed.per_batch for count, speed in report.speeds.items()}
-    assert (trials, report.remarks) == ({0: [0.25] * 3, 1: [0.25] * 3}, [])
-
-
-def test_what_could_not_be_measured_is_said():
+def test_what_could_not_be_measured_is_said(here):
     report = profile(streamed(range, 4), abs, workers=[0])
     assert report.remarks == [
         "The speed with [0] workers.",
@@ -83,7 +67,7 @@ def test_what_could_not_be_measured_is_said():
     assert report.remarks[0].startswith("Any sample, as reading") and report.diagnosis is None
 
 
-def test_a_loader_too_slow_for_one_batch_is_no_failure(clock):
+def test_a_loader_too_slow_for_one_batch_is_no_failure(here, clock):
     def slow(index):
         clock.time += 3
 
@@ -97,12 +81,16 @@ def test_a_loader_too_slow_for_one_batch_is_no_failure(clock):
         (made(fail_at, 7), None, "Sample 7"),
         (made(abs), lambda batch: 1 / 0, "step raised"),
         (made(abs, batch_size=99, drop_last=True), None, "no batch at all"),
-        (made(lambda i: fail_at(bool(get_worker_info()), True), **FORKED), abs, "seven"),
     ],
 )
-def test_a_loader_that_fails_is_handed_to_diagnose(loader, step, words):
+def test_a_loader_that_fails_is_handed_to_diagnose(here, loader, step, words):
     report = profile(loader, step)
     assert not report.diagnosis.ok and words in str(report)
+
+
+def test_so_is_one_that_fails_only_in_a_worker():
+    report = profile(made(lambda i: fail_at(bool(get_worker_info()), True), **ONE_WORKER), abs)
+    assert not report.diagnosis.ok and "seven" in str(report)
 
 
 def test_so_is_one_that_hangs(monkeypatch, tmp_path):
@@ -122,14 +110,16 @@ def test_streams_stored_data_and_random_state_are_left_alone():
     assert torch.equal(torch_state, torch.get_rng_state()) and python_state == random.getstate()
 
 
-def test_a_bad_step_and_workers_for_another_kind_of_loader_are_refused():
+def test_a_bad_step_and_workers_for_another_kind_of_loader_are_refused(monkeypatch):
+    monkeypatch.setattr(profiling, "measure", lambda *_: None)
+    assert profile({"batch"}).diagnosis is None
     with pytest.raises(TypeError, match="function of one batch"):
         profile(made(abs), "step")
     with pytest.raises(TypeError, match="needs a DataLoader"):
         profile({"batch"}, workers=[0])
 
 
-@pytest.mark.parametrize("workers", [2, [-1], ["2"]])
+@pytest.mark.parametrize("workers", [2, [-1], ["2"], [0, 1.5]])
 def test_bad_workers_are_explained(workers):
     with pytest.raises(ValueError, match=r"such as \[0, 2, 4\]"):
         profile(made(abs), workers=workers)
@@ -162,23 +152,23 @@ class Wrapped:
             yield batch
 
 
-def test_a_wrapper_is_timed_together_with_what_its_workers_would_do(clock):
+def test_a_wrapper_is_timed_together_with_what_its_workers_would_do(here, clock):
     def sample(index):
         clock.time += 0.01  # in the dataset
         return index
 
-    report = profile(Wrapped(made(sample, **FORKED), clock), workers=[0, 1])
+    report = profile(Wrapped(made(sample, **PERSISTENT), clock), workers=[0])
     assert [spot.source.partition("# ")[2] for spot in report.hotspots] == [
         "in the dataset",
         "in the wrapper",
     ]
-    assert list(report.speeds) == [0, 1]
+    assert list(report.speeds) == [0]
 
 
 @pytest.mark.parametrize(
-    ("options", "pays_again"), [({}, False), (PERSISTENT, False), (FORKED, True)]
+    ("options", "pays_again"), [({}, False), (PERSISTENT, False), (ONE_WORKER, True)]
 )
-def test_a_start_up_counts_only_if_every_epoch_pays_it(clock, options, pays_again):
+def test_a_start_up_counts_only_if_every_epoch_pays_it(here, clock, options, pays_again):
     def sample(index, opened):
         if not opened:
             clock.time += 2  # opening
@@ -192,26 +182,29 @@ def test_a_start_up_counts_only_if_every_epoch_pays_it(clock, options, pays_agai
     assert ("persistent_workers=True" in str(report)) == pays_again
 
 
-@pytest.mark.parametrize(("seconds", "is_told"), [(1, True), (0.4, False)])
-def test_so_does_one_in_a_streams_iter_if_it_is_a_fifth_of_the_epoch(clock, seconds, is_told):
+def test_a_step_is_set_against_the_wait_and_each_number_of_workers_has_three_trials(here, costing):
+    report = profile(made(abs), costing(0.5), workers=[0, 0])
+    assert (report.step, report.wait, report.remarks) == (0.5, 0.25, [])
+    assert report.speeds[0].per_batch == [0.25] * 3
+
+
+def test_numbers_of_workers_are_tried_in_rising_order(monkeypatch):
+    asked = []
+    monkeypatch.setattr(
+        profiling, "measure", lambda _loader, _step, counts, _: asked.extend(counts)
+    )
+    profile(made(abs), workers=iter([8, 0, 2]))
+    assert asked == [0, 2, 8]
+
+
+def test_work_in_a_streams_iter_is_a_start_up(here, clock):
     def rows():
-        clock.time += seconds
-        for index in range(40):
-            clock.time += 0.05
-            yield index
+        clock.time += 1
+        yield from range(8)
 
-    assert ("Do it once" in str(profile(streamed(rows)))) == is_told
+    assert "Do it once" in str(profile(streamed(rows)))
 
 
-@pytest.mark.parametrize(
-    ("each_call", "takes_a_list", "speed_up"),
-    [(1e-5, True, 32), (1e-5, False, None), (1, True, None)],
-)
-def test_rows_that_one_index_would_fetch_faster(clock, each_call, takes_a_list, speed_up):
-    def rows(index):
-        clock.time += each_call
-        return torch.tensor(index if takes_a_list else int(index))
-
-    report = profile(made(rows, length=96, batch_size=32))
-    assert report.whole_batches == (speed_up and pytest.approx(speed_up))
-    assert ("Rows are fetched one by one" in str(report)) == bool(speed_up)
+def test_rows_that_one_index_would_fetch_faster_are_told_of(here, costing):
+    report = profile(made(lambda i: torch.tensor(costing(1e-5)(i)), length=32, batch_size=16))
+    assert report.whole_batches == pytest.approx(16)

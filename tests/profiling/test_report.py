@@ -5,7 +5,8 @@ from collections import Counter
 import pytest
 import torch
 
-from course_utils.profiling.report import Hotspot, Profile, Speed, hotspots_from
+from course_utils.display.cards import Card
+from course_utils.profiling.report import Hotspot, Profile, Speed, StartUp, hotspots_from
 
 
 def with_shares(*shares, **more):
@@ -17,23 +18,26 @@ def with_shares(*shares, **more):
     ("shares", "blamed"),
     [
         ((0.5, 0.5), True),
-        ((0.49, 0.49), False),
+        ((0.499, 0.49), False),
         ((0.3, 0.1), True),
-        ((0.29, 0.01), False),
+        ((0.299, 0.01), False),
         ((0.4, 0.16, 0.01), True),
-        ((0.4, 0.17, 0.01), False),
+        ((0.4, 0.161, 0.01), False),
+        ((0.4, 0.3), False),
         ((0.3,), True),
     ],
 )
 def test_a_culprit_takes_half_or_else_30_percent_with_a_long_lead(shares, blamed):
     report = with_shares(*shares)
     assert report.culprit is (report.hotspots[0] if blamed else None)
+    assert report._lines_card().tone == ("warn" if blamed else "plain")
     assert ("One line takes" in str(report)) == blamed
     assert ("spread evenly" in str(report)) == ("use more workers" in str(report)) != blamed
 
 
 def test_an_empty_profile_concludes_nothing():
     assert (Profile().culprit, Profile().recommended_workers, str(Profile())) == (None, None, "")
+    assert (Profile().batches, Profile().seconds) == (0, 0)
 
 
 def test_a_line_is_summed_over_its_callers_and_names_the_costliest_way():
@@ -80,8 +84,10 @@ def test_the_time_for_a_batch_and_for_a_step():
     [
         ({0: [9, 8, 9], 2: [4, 5, 4]}, 2, False),
         ({0: [9, 9, 9], 2: [5, 6, 7], 4: [3, 4, 5]}, 2, True),
-        ({0: [1.04], 2: [1]}, 0, True),
-        ({0: [1.06], 2: [1]}, 2, False),
+        ({0: [1.05], 2: [1]}, 0, True),
+        ({0: [1.051], 2: [1]}, 2, False),
+        ({0: [10.5], 2: [10]}, 0, True),
+        ({0: [2, 2, 2], 2: [1, 1, 1.9]}, 2, False),
     ],
 )
 def test_the_fewest_workers_that_are_level_with_the_best_are_recommended(trials, chosen, noisy):
@@ -98,3 +104,51 @@ def test_each_number_of_workers_has_a_bar():
         "   10.0/s ########## num_workers=2: batches a second, after a start-up of 2.00 s",
     ]
     assert str(report).endswith("Not measured\nWhy.")
+
+
+@pytest.mark.parametrize(
+    ("file", "whole_batches", "title"),
+    [
+        (torch.__file__, 9, "No line of yours is to blame"),
+        (torch.__file__, None, "One line takes 100% of the loading time"),
+        ("a.py", 9, "One line takes 100% of the loading time"),
+    ],
+    ids=["called too often", "a library's", "the user's"],
+)
+def test_a_librarys_line_is_not_blamed_for_being_called_row_by_row(file, whole_batches, title):
+    report = Profile([Hotspot(1, file, 1, [], None)], whole_batches=whole_batches)
+    assert title in str(report) and "use more workers" not in str(report)
+    assert ("same batch 9 times as fast" in str(report)) == bool(whole_batches)
+
+
+def test_a_culprit_is_quoted_with_its_nearest_caller(tmp_path):
+    file = tmp_path / "train.py"
+    file.write_text("main()\n  load()\n    decode()\n")
+    text = str(Profile([Hotspot(1, str(file), 3, [(str(file), 2), (str(file), 1)], None, "f")]))
+    assert "train.py, line 3, in f: decode()" in text
+    assert "It is called from line 2: load()" in text
+
+
+@pytest.mark.parametrize(
+    ("start_up", "said", "unsaid"),
+    [
+        (StartUp(2, 3, in_workers=True), "persistent_workers=True", "Do it once"),
+        (StartUp(2, 0, in_workers=False), "rest of an epoch loads in 0.00 s", "workers"),
+        (StartUp(2, None, in_workers=False), "Do it once", "rest of an epoch"),
+    ],
+)
+def test_a_start_up_is_told_with_the_fix_that_suits_it(start_up, said, unsaid):
+    text = str(Profile(start_up=start_up))
+    assert "Every epoch pays a start-up of 2.00 s" in text
+    assert said in text and unsaid not in text
+
+
+def test_a_step_is_told_only_together_with_the_wait():
+    assert str(Profile(step=1)) == ""
+
+
+def test_a_diagnosis_comes_last_as_text_and_as_html():
+    diagnosis = Card("Diagnosis", "")
+    report = Profile(remarks=["Why."], diagnosis=diagnosis)
+    assert str(report) == f"Not measured\nWhy.\n\n{diagnosis!r}"
+    assert report._repr_html_().endswith(diagnosis._repr_html_())

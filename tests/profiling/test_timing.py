@@ -1,7 +1,7 @@
 """The probes of `profile`, run in this process on a clock that only the tests move."""
 
 import itertools
-import sys
+from unittest.mock import Mock
 
 import pytest
 import torch
@@ -9,12 +9,13 @@ from torch.utils.data import DataLoader, Subset, TensorDataset
 from torchvision import transforms as v1
 from torchvision.transforms import v2
 
-from course_utils.diagnosis.observations import Breakdown, Doing, Examined, Expected, KeptBatch
-from course_utils.diagnosis.probes import isolation
-from course_utils.profiling import lines, probes, trials
+from course_utils.diagnosis.observations import Breakdown, Examined, Expected, KeptBatch
+from course_utils.diagnosis.probes import isolation, pulse
+from course_utils.diagnosis.probes.wrapping import as_loader
+from course_utils.profiling import probes, trials
 from course_utils.profiling.clock import gpus_in_use, time_when_idle
 from course_utils.profiling.report import hotspots_from
-from tests.diagnosis.cases import Restarts, Streamed, fail_at, made, streamed
+from tests.diagnosis.cases import Restarts, Scheduled, Streamed, fail_at, made, streamed
 from tests.diagnosis.probes.helpers import of_kind
 
 
@@ -35,18 +36,6 @@ def first_batch(loader):
     return found.first
 
 
-@pytest.fixture
-def costing(clock):
-    def make(seconds):
-        def spend(value):
-            clock.time += seconds
-            return value
-
-        return spend
-
-    return make
-
-
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize(
     ("length", "each", "options", "seconds", "batches"),
@@ -55,6 +44,7 @@ def costing(clock):
         (10, 1 / 8, {}, 0.75, 2),
         (8, 1 / 8, {"drop_last": True}, 0.5, 1),
         (7, 1 / 8, {"drop_last": True}, 0.5, 1),
+        (12, 1 / 8, {"drop_last": True}, 1, 2),
         (4, 1 / 8, {}, 0.5, 1),
         (999, 2, {}, 6, 0),  # Twice as long for a first batch, which does not come.
     ],
@@ -72,11 +62,11 @@ def test_the_first_batch_is_kept_if_asked_for_as_the_loader_makes_it():
 
     class Whole(list):
         def __getitems__(self, indices):
-            return "whole"
+            return f"whole {indices}"
 
     assert first(made(abs, collate_fn=list)) == [[0, 1, 2, 3]]
     assert first(made(abs, batch_size=None)) == first(DataLoader(Streamed(range, 2), None)) == [0]
-    assert first(DataLoader(Whole([1]), collate_fn=str)) == ["whole"]
+    assert first(DataLoader(Whole([1]), collate_fn=str)) == ["whole [0]"]
     assert first(made(abs), keep=False) == []
 
 
@@ -88,16 +78,17 @@ def test_a_stream_that_is_its_own_iterator_is_not_wound_back(monkeypatch):
 
 def test_the_progress_bar_follows_the_time(costing):
     updates = probe_lines(made(costing(0.75), length=2))
-    assert (of_kind(updates, Expected), of_kind(updates, Examined)[-1]) == ([(30,)], (15,))
+    assert of_kind(updates, Expected) == [(30,)]
+    assert [ticks for (ticks,) in of_kind(updates, Examined)] == list(range(1, 16))
 
 
 def test_a_fresh_python_warms_up_off_the_clock(monkeypatch, costing):
-    monkeypatch.setattr(probes.copying, "pack", lambda loader, _: packed.append(loader))
-    monkeypatch.setattr(probes.packing, "unpack", lambda _: packed.pop())
-    packed = []
     imports = iter([costing(99)])
+    loader = made(lambda i: next(imports, costing(0.25))(i), length=4)
+    monkeypatch.setattr(probes.copying, "pack", lambda _, file: file.write(b"loader"))
+    monkeypatch.setattr(probes.packing, "unpack", lambda file: {b"loader": loader}[file.read()])
     monkeypatch.setattr(isolation, "is_fresh_python", lambda: True)
-    assert timed(made(lambda i: next(imports, costing(0.25))(i), length=4)) == (1, 1)
+    assert timed(loader) == (1, 1)
 
 
 def test_a_loader_that_is_no_copy_keeps_its_sampler_and_is_not_raced():
@@ -134,53 +125,6 @@ def test_a_librarys_line_is_charged_only_where_none_of_the_users_is_running():
     assert max(in_the_dataset, key=len) == ("__getitem__", "<lambda>")
 
 
-def test_the_cost_of_measuring_is_left_out(monkeypatch):
-    readings = itertools.count()
-    monkeypatch.setattr(lines, "perf_counter", lambda: next(readings))
-    line_clock = lines.LineClock()
-    tracer = sys.gettrace()
-    with line_clock.running():
-        for _ in range(99):
-            fail_at(0, 1)
-    assert (line_clock.take_seconds().total(), sys.gettrace()) == (0, tracer)
-
-
-class Arriving:
-    """Stands in for a loader whose batches come after the given gaps."""
-
-    def __init__(self, clock, num_workers, gaps):
-        self.clock = clock
-        self.num_workers = num_workers
-        self.gaps = gaps
-
-    def __iter__(self):
-        for gap in self.gaps:
-            self.clock.time += gap
-            yield "batch"
-
-
-@pytest.mark.parametrize(
-    ("workers", "gaps", "trial"),
-    [
-        (0, [5, 0.25, 0.25, 1, 99], [(5, 0.5)]),
-        (2, [5, 3, 1, 0, 99], [(5, 0.5)]),
-        (0, [5, 0.25], [(5, 0.25)]),
-        (2, [5, 0], []),
-    ],
-)
-def test_a_trial_times_whole_rounds_after_the_first(monkeypatch, clock, workers, gaps, trial):
-    clock.time = 100
-    monkeypatch.setattr(trials, "_with_workers", lambda *_: Arriving(clock, workers, gaps))
-    assert of_kind(trials.probe_speed(made(abs), workers), trials.Trial) == trial
-
-
-@pytest.mark.parametrize(("each", "signs"), [(1 / 128, 2), (1 / 8, 6)])
-def test_a_short_epoch_goes_round_and_a_trial_shows_that_it_is_alive(costing, each, signs):
-    loader = made(costing(each), length=1)
-    updates = list(trials.probe_speed(loader, 0))
-    assert (of_kind(updates, trials.Trial), len(of_kind(updates, Doing))) == ([(each, each)], signs)
-
-
 def test_a_failure_is_a_breakdown():
     loader = made(fail_at, 0)
     for updates in (probe_lines(loader), trials.probe_speed(loader, 0)):
@@ -203,18 +147,77 @@ def test_the_clock_waits_for_the_gpus_in_use_and_no_others(monkeypatch, clock):
     assert [gpu.index for gpu in gpus_in_use()] == [0, 2]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="it has no fork")
-@pytest.mark.parametrize(("method", "by_value"), [("fork", False), ("spawn", True)])
-@pytest.mark.parametrize(("own", "prefetch"), [({}, 2), ({"prefetch_factor": 5}, 5)])
-def test_a_trial_has_the_loaders_settings_but_other_workers(
-    monkeypatch, start_by, method, by_value, own, prefetch
+def lines_of(loader, **options):
+    (found,) = of_kind(probe_lines(loader, **options), probes.Lines)
+    return found
+
+
+def test_a_stream_that_is_not_batched_gives_a_batch_for_each_sample():
+    assert lines_of(DataLoader(Streamed(range, 3), None)).batches == 3
+
+
+def test_an_epochs_length_is_asked_for_or_else_counted(costing):
+    assert lines_of(made(costing(1), length=400)).epoch_batches == 100
+    assert lines_of(as_loader(Slow(costing(2)))).epoch_batches == 50
+    assert lines_of(streamed(range, 9)).epoch_batches == 3
+    assert lines_of(streamed(map, costing(1), range(400))).epoch_batches is None
+
+
+class Slow:
+    def __init__(self, spend):
+        self.spend = spend
+
+    def __len__(self):
+        return 50
+
+    def __iter__(self):
+        return map(self.spend, range(50))
+
+
+@pytest.mark.parametrize(
+    ("length", "once", "seconds"), [(5, False, 1), (4, False, 0), (5, True, 0)]
+)
+def test_the_next_epochs_first_batch_is_timed_on_a_copy_with_two_batches(
+    costing, length, once, seconds
 ):
-    loader = DataLoader(range(4), 2, pin_memory=True, timeout=9)
-    if own:
-        loader = DataLoader(range(4), 2, num_workers=1, persistent_workers=True, **own)
-    start_by(method)
-    monkeypatch.setattr(trials, "_trial", lambda twin, _: [twin])
-    (twin,) = trials.probe_speed(loader, 3)
-    assert (twin.num_workers, twin.prefetch_factor, twin.timeout) == (3, prefetch, 0)
-    assert not twin.pin_memory and not twin.persistent_workers
-    assert (twin.dataset is not loader.dataset) == by_value
+    found = lines_of(made(costing(0.25), length=length), once=once)
+    assert (found.first.total(), found.next_epoch.total()) == (1, seconds)
+
+
+@pytest.mark.parametrize(("pause", "seconds"), [(5.9, 5.9), (6, 0)])
+def test_it_is_given_up_after_six_seconds(monkeypatch, clock, pause, seconds):
+    def steps():
+        clock.time += pause
+        yield probes._SAMPLE
+        yield "batch"
+
+    monkeypatch.setattr(pulse, "listeners", [Mock()])
+    assert probes._time_next_epoch(steps()).total() == pytest.approx(seconds)
+    clock.time = 100
+    assert probes._time_next_epoch(iter([probes._SAMPLE])).total() == 0
+    assert pulse.listeners[0].call_count == 2
+
+
+def test_a_second_epoch_that_fails_is_no_breakdown():
+    epochs = [range(8)]
+    assert lines_of(streamed(epochs.pop)).batches == 2
+
+
+@pytest.mark.parametrize(("once", "workers"), [(False, 0), (True, 1)])
+def test_only_a_copy_loses_its_workers_and_its_shared_epoch(once, workers):
+    inner = DataLoader(Scheduled(shared=True), num_workers=1)
+    shared = inner.dataset.level
+    probe_lines(as_loader(Streamed(lambda _: [], inner)), once=once)
+    assert (inner.num_workers, inner.dataset.level is shared) == (workers, once)
+
+
+def test_rows_are_judged_by_the_time_of_a_later_batch(monkeypatch, costing):
+    monkeypatch.setattr(probes, "row_by_row", lambda _loader, _setup, seconds: ("rows", seconds))
+    assert probe_lines(made(costing(1 / 8)))[-1] == ("rows", 0.5)
+
+
+def test_the_warming_up_is_done_on_a_copy(monkeypatch):
+    monkeypatch.setattr(isolation, "is_fresh_python", lambda: True)
+    fetched = []
+    probe_lines(made(lambda i: fetched.append(i) or i, length=1))
+    assert fetched == [0]
