@@ -12,7 +12,7 @@ def _is_brief() -> bool:
 
 
 def full_or_brief(full: int, brief: int = 1) -> int:
-    """Return a number of epochs or runs, which is smaller while `COURSE_BRIEF=1` is set.
+    """Return a number of epochs, runs or photos, which is smaller while `COURSE_BRIEF=1` is set.
 
     Args:
         full: The number that the lesson's results need.

@@ -113,7 +113,8 @@ PHOTOS = None  # for example "~/pets"
 
 # %% tags=["slide-code"] excerpt=["def open_photo", "return ToTensor"]
 SIZE = (255, 255)
-photos = load_photos(PHOTOS, "train", limit=448).cast_column("image", datasets.Image(decode=False))
+MOST = full_or_brief(448, 64)
+photos = load_photos(PHOTOS, "train", limit=MOST).cast_column("image", datasets.Image(decode=False))
 paths = [image["path"] for image in photos["image"]]
 labels = torch.tensor(list(photos["label"]))
 
@@ -558,7 +559,7 @@ check("07-key", cache_key)
 # when that still leaves more pixels than you need.
 
 # %% tags=["training", "nbval-ignore-output"]
-chosen = {"split": "train", "limit": 448, "threads": 2}
+chosen = {"split": "train", "limit": MOST, "threads": 2}
 decoding = photo_loader(PHOTOS, SIZE, 32, **chosen)
 cached = photo_loader(PHOTOS, SIZE, 32, cache_dir=scratch.name, **chosen)
 

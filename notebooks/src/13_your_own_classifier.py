@@ -136,7 +136,8 @@ assert len(set(train.labels)) > 1, (
     f"There is only one class to train on, {classes[train.labels[0]]!r}. Add photos of another "
     "class, or set PHOTOS to the folder that holds all the class folders."
 )
-test = account.select(HELD_OUT, limit=MOST // 4)  # raises, with the reason, if there are none
+most_scored = full_or_brief(MOST // 4, 32)
+test = account.select(HELD_OUT, limit=most_scored)  # raises, with the reason, if there are none
 assert set(train.paths).isdisjoint(test.paths), (
     "Nothing is held out: HELD_OUT and TRAIN_ON name the same photos. Change one of them."
 )
@@ -191,7 +192,7 @@ random_views = dict(crop=CROP, flip=FLIP, shuffle=True, seed=SEED)
 def loaders_at(size):
     training = photo_loader(account, size, 32, split=TRAIN_ON, limit=most, **random_views, **shared)
     testing = photo_loader(
-        account, size, 32, split=HELD_OUT, limit=MOST // 4, crop="center", **shared
+        account, size, 32, split=HELD_OUT, limit=most_scored, crop="center", **shared
     )
     return training, testing
 
@@ -352,7 +353,7 @@ def transformed(split, limit, steps):
 recipe = v2.Compose([to_rgb, v2.RandomResizedCrop(SIZE), v2.RandomHorizontalFlip(), to_input])
 centre = v2.Compose([to_rgb, v2.Resize(SIZE[0]), v2.CenterCrop(SIZE), to_input])  # for testing
 plain_loader = DataLoader(transformed(TRAIN_ON, most, recipe), batch_size=8, shuffle=True)
-plain_test_loader = DataLoader(transformed(HELD_OUT, MOST // 4, centre), batch_size=8)
+plain_test_loader = DataLoader(transformed(HELD_OUT, most_scored, centre), batch_size=8)
 describe(next(iter(plain_loader)))
 
 # %% [markdown]

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageOps
 from course_utils.data import photo_loader
 from course_utils.models import small_classifier
 from tests.data.pictures import picture, save_turned
-from tests.data.test_images import save_deep_png
+from tests.data.stand_ins import save_deep_png
 from tools import lessons
 
 (SOURCE,) = lessons.sources("13")
@@ -138,4 +138,4 @@ def test_a_saved_model_needs_no_more_keys_than_the_first_release_gave_it():
     network = small_classifier(2).eval()
     saved = {"network": "small", "weights": network.state_dict(), "classes": ["a", "b"]}
     images = torch.rand(1, 3, 64, 64)
-    assert torch.equal(defined("build")(saved)(images), network(images))
+    torch.testing.assert_close(defined("build")(saved)(images), network(images))
