@@ -16,6 +16,12 @@ with suppress(ImportError):  # The cuda tests do without it, on a machine with n
     settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """Quick files go last, so that no core waits at the end for a slow one."""
+    slow = {item.path for item in items if item.get_closest_marker("slow")}
+    items.sort(key=lambda item: item.path.suffix == ".py" and item.path not in slow)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cuda") and not torch.cuda.is_available():
         pytest.skip("needs an NVIDIA GPU")

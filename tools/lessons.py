@@ -1,7 +1,9 @@
 """Turn a lesson's one source into its learner and solution notebooks, without running them."""
 
+import copy
 import hashlib
 import re
+from functools import cache
 from pathlib import Path
 
 from nbformat import NotebookNode, from_dict, v4
@@ -27,11 +29,16 @@ def solution_path(source: Path) -> Path:
     return NOTEBOOKS / "solutions" / f"{source.stem}.ipynb"
 
 
-def read_with_slides(source: Path) -> NotebookNode:
-    """All of a source: the lesson, and the cells and tags that choose its slides."""
+@cache  # Parsing is slow, and the site and the tests read each source many times.
+def _parsed(text: str) -> NotebookNode:
     import jupytext  # Not at the top: the GPU report runs where it is not installed.
 
-    return jupytext.read(source, fmt="py:percent")
+    return jupytext.reads(text, fmt="py:percent")
+
+
+def read_with_slides(source: Path) -> NotebookNode:
+    """All of a source: the lesson, and the cells and tags that choose its slides."""
+    return copy.deepcopy(_parsed(source.read_text("utf-8")))
 
 
 def read_source(source: Path) -> NotebookNode:

@@ -19,10 +19,14 @@ from course_utils.data.photos.threaded import usable_cores
 from tools import lessons
 
 TOOLS = lessons.ROOT / "tools"
+STARTUP = TOOLS / "startup"
 TOOLS_TESTS = ["tests/diagnosis", "tests/profiling", "tests/workers"]
-OWN_START_METHOD = "tests/diagnosis/test_without_fork.py"  # It would only run the same again.
 PINNED_PYTHON = (3, 11)
 MOST_PROCESSES = 4  # Each may need 2 GB.
+KEPT_BYTES = 2**28
+# A solution trains in full and renders every figure. Its learner's notebook has the same code.
+IN_BRIEF = """%env COURSE_BRIEF=1
+get_ipython().display_formatter.active_types = ["text/plain", "text/html"]"""
 
 
 def outputs_are_comparable(start_method: str) -> bool:
@@ -51,7 +55,7 @@ def there_and_back(source: Path) -> NotebookNode:
         cell = copy.deepcopy(blank if differs else stored)
         cell.id += "-again"
         again.append(cell)
-    notebook.cells += reversed(again)
+    notebook.cells = [nbformat.v4.new_code_cell(IN_BRIEF), *notebook.cells, *reversed(again)]
     return notebook
 
 
@@ -72,14 +76,25 @@ def nbval_options(*, compare: bool) -> list[str]:
     return ["--nbval-current-env", *(["--nbval", *sanitiser] if compare else ["--nbval-lax"])]
 
 
-def _pytest(arguments: list[str], **variables: str) -> int:
-    variables["PYTHONSTARTUP"] = str(TOOLS / "kernel_startup.py")
-    # Much of the time goes on imports, which use one core. A file's tests stay in one process.
-    variables["OMP_NUM_THREADS"] = "1"
-    # On Linux, keeping freed tensors' memory saves a fifth of a convolution's time in page faults.
-    variables |= dict.fromkeys(["MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"], str(2**28))
-    together = [f"--numprocesses={min(usable_cores(), MOST_PROCESSES)}", "--dist=loadfile"]
-    command = [sys.executable, "-m", "pytest", *together, *arguments]
+def _pytest(arguments: list[str], start_method: str) -> int:
+    python_path = [str(STARTUP), os.environ.get("PYTHONPATH")]
+    variables = {
+        "COURSE_START_METHOD": start_method,
+        "COURSE_BRIEF": "0",
+        "PYTHONSTARTUP": str(STARTUP / "kernel.py"),
+        "PYTHONPATH": os.pathsep.join(filter(None, python_path)),
+        "PYTHONDONTWRITEBYTECODE": "",  # Or each fresh Python would compile the package again.
+        "OMP_NUM_THREADS": "1",  # There is a process for each core.
+        # On Linux, keeping freed tensors' memory saves a fifth of a convolution's time.
+        "MALLOC_MMAP_THRESHOLD_": str(KEPT_BYTES),
+        "MALLOC_TRIM_THRESHOLD_": str(KEPT_BYTES),
+    }
+    processes = min(usable_cores(), MOST_PROCESSES)
+    # A file's tests stay in one process. The notebooks come first, so that none is left to the end.
+    sharing = [f"--numprocesses={processes}", "--dist=loadfile", "--no-loadscope-reorder"]
+    command = [sys.executable, "-m", "pytest", *sharing, *arguments]
+    if sys.platform == "linux" and start_method == "fork":
+        command += ["-p", "tools.warm_kernels"]
     return subprocess.call(command, cwd=lessons.ROOT, env=os.environ | variables)
 
 
@@ -95,26 +110,23 @@ def main() -> int:
     sources = lessons.sources(options.lesson)
     if not sources:
         parser.error(f"There is no lesson {options.lesson}. Give two digits, such as 01.")
-    if options.unit:
-        return _pytest(["tests", "-m", "not slow"])
-
     method = options.start_method or multiprocessing.get_start_method()
+    if options.unit:
+        return _pytest(["tests", "-m", "not slow"], method)
     if options.tools:
-        return _pytest([*TOOLS_TESTS, f"--ignore={OWN_START_METHOD}"], COURSE_START_METHOD=method)
+        return _pytest([*TOOLS_TESTS, "-m", "not own_start_method"], method)
+
     compare = outputs_are_comparable(method)
     print(f"Workers start by {method}. Stored outputs are {'' if compare else 'not '}compared.")
     sys.stdout.flush()
-    nbval = nbval_options(compare=compare)
-    unit_tests = [] if options.lesson or options.solutions else ["tests"]
     (lessons.ROOT / "build").mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=lessons.ROOT / "build") as folder:
-        solutions, learners = write_copies(sources, Path(folder))
-        arguments = [*solutions, *unit_tests, *nbval, "--durations=10"]
-        status = _pytest(arguments, COURSE_START_METHOD=method, COURSE_BRIEF="0")
-        if status or options.solutions:
-            return status
-        # These have the same training as the solutions, which have just run it in full.
-        return _pytest([*learners, *nbval], COURSE_START_METHOD=method, COURSE_BRIEF="1")
+        chosen, learners = write_copies(sources, Path(folder))
+        if not options.solutions:
+            chosen += learners
+        if not options.solutions and not options.lesson:
+            chosen.append("tests")
+        return _pytest([*chosen, *nbval_options(compare=compare), "--durations=10"], method)
 
 
 if __name__ == "__main__":

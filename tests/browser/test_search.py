@@ -1,8 +1,6 @@
 """The website's search, in a browser that has no network, on pages that are opened as files."""
 
 import re
-import shutil
-import subprocess
 import sys
 
 import pytest
@@ -21,21 +19,6 @@ STACK_ERROR = (
     "RuntimeError: stack expects each tensor to be equal size, "
     "but got [3, 375, 500] at entry 0 and [3, 281, 300] at entry 1"
 )
-
-
-@pytest.fixture(scope="module")
-def site(browser, tmp_path_factory):
-    """The manual and one lesson. test_site.py builds all the pages, and checks their links."""
-    source = tmp_path_factory.mktemp("source")
-    shutil.copytree(lessons.ROOT / "docs/site", source, dirs_exist_ok=True)
-    pages = [f"docs/{name}.md" for name in ("troubleshooting", "codes", "diagnose")]
-    for name in [*pages, "notebooks/solutions/11_samplers.ipynb"]:
-        (source / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(lessons.ROOT / name, source / name)
-    target = tmp_path_factory.mktemp("site")
-    command = [sys.executable, "-m", "sphinx", "--silent", str(source), str(target)]
-    subprocess.run(command, cwd=lessons.ROOT, check=True)
-    return target
 
 
 @pytest.fixture(scope="module")
@@ -165,10 +148,10 @@ def test_a_long_traceback_leads_to_a_fix_that_fits_a_phone(site, page):
 
 
 def test_a_query_stays_text_and_finding_nothing_says_where_to_go(site, page):
-    markup = "<qq id=zzxq onclick=zzxq>"
+    markup = "<zzxq zzxq=zzxq>"
     page.goto((site / "search.html").as_uri())
     assert paste(page, markup).count() == 0
-    assert page.locator("#zzxq").count() == 0
+    assert page.locator("zzxq").count() == 0
     assert page.locator(".bd-search-container [name=q]").input_value() == markup
     page.locator("#search-results").get_by_role("link", name="diagnose(loader)").click()
     page.wait_for_url("**/docs/diagnose.html")

@@ -1,7 +1,6 @@
-import re
-
 import pytest
 
+from tests.browser.measures import SCROLLING, pages_in
 from tools import build_site, lessons
 
 pytestmark = pytest.mark.slow
@@ -9,41 +8,11 @@ pytestmark = pytest.mark.slow
 pytest.importorskip("myst_nb", reason="needs the site extra")
 
 
-@pytest.fixture(scope="module")
-def site(browser, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("site")
-    assert build_site.build(folder) == 0
-    return folder
-
-
 def test_answers_are_folded_until_clicked(site, page):
     page.goto((site / "notebooks/solutions/01_collate_fn.html").as_uri())
     assert "lengths = (5, 8)" not in page.locator("article.bd-article").inner_text()
     page.get_by_text("Show the answer").first.click()
     assert "lengths = (5, 8)" in page.locator("article.bd-article").inner_text()
-
-
-def test_lessons_need_no_network_and_describe_their_figures(site, page):
-    outside = []
-    page.route(
-        re.compile("^http"), lambda route: outside.append(route.request.url) or route.abort()
-    )
-    for source in lessons.sources():
-        page.goto((site / f"notebooks/solutions/{source.stem}.html").as_uri())
-        shown = {
-            image.get_attribute("alt")
-            for image in page.locator("article img:not([src^=data])").all()
-        }
-        cells = lessons.read_source(source).cells
-        assert shown == {cell.metadata["alt"] for cell in cells if "alt" in cell.metadata}
-        assert "Where people get stuck" in (site / f"outlines/{source.stem}.html").read_text(
-            "utf-8"
-        )
-    assert not outside
-
-
-def pages_in(pdf):
-    return len(re.findall(rb"/Type /Page\b", pdf))
 
 
 def test_the_cheat_sheet_prints_on_one_page(site, page):
@@ -85,27 +54,6 @@ def test_a_prediction_is_folded_and_the_notebook_can_be_downloaded(site, page):
     assert offered.read_bytes() == (lessons.NOTEBOOKS / offered.name).read_bytes()
 
 
-CUT_OFF = """() => [...document.querySelectorAll("article :is(table, pre, img, dt, p)")].filter(e =>
-    e.getBoundingClientRect().right > innerWidth + 1
-    || (e.clientWidth && e.scrollWidth > e.clientWidth + 1)
-).map(e => e.textContent.slice(0, 50))"""
-
-
-def test_no_page_scrolls_sideways_on_a_phone_or_is_cut_off_on_paper(site, page):
-    for path in site.rglob("*.html"):
-        if path.parent.name in ("slides", "_static"):
-            continue
-        page.emulate_media(media="screen")
-        page.set_viewport_size({"width": 375, "height": 700})
-        page.goto(path.as_uri())
-        page.evaluate("dispatchEvent(new Event('beforeprint'))")  # It opens what is folded.
-        assert page.evaluate("document.documentElement.scrollWidth") <= 375, path.name
-        assert page.locator(".pst-scrollable-table-container").evaluate_all(SCROLLING) == 0, path
-        page.emulate_media(media="print")
-        page.set_viewport_size({"width": 718, "height": 1000})  # A4, within its margins.
-        assert page.evaluate(CUT_OFF) == [], path.name
-
-
 PHONE = {"width": 390, "height": 800}
 LESSON = "notebooks/solutions/01_collate_fn.html"
 WRAPPED_CODE = """() => [...document.querySelectorAll(".cell_input pre")].filter(pre => {
@@ -114,7 +62,6 @@ WRAPPED_CODE = """() => [...document.querySelectorAll(".cell_input pre")].filter
     const lines = pre.textContent.trimEnd().split("\\n").length;
     return pre.clientHeight - padding > (lines + 0.5) * parseFloat(style.lineHeight);
 }).length"""
-SCROLLING = "elements => elements.filter(e => e.scrollWidth > e.clientWidth + 1).length"
 
 
 def test_code_keeps_its_lines_and_needs_no_scrolling_on_a_projector(site, page):
@@ -162,15 +109,6 @@ def test_the_contents_drawer_closes_when_a_section_is_chosen(site, page):
     page.locator("dialog[open]").get_by_role("link", name="The fix", exact=True).click()
     assert page.url.endswith("#the-fix")
     assert page.locator("dialog[open]").count() == 0
-
-
-def test_each_outline_prints_on_one_page_under_its_title(site, page):
-    page.emulate_media(media="print")
-    for source in lessons.sources():
-        page.goto((site / f"outlines/{source.stem}.html").as_uri())
-        assert page.locator("h1:visible").inner_text().startswith(f"Teaching {source.name[:2]}")
-        for paper in ("A4", "Letter"):
-            assert pages_in(page.pdf(format=paper)) == 1, source.name
 
 
 def test_a_page_prints_in_the_same_ink_from_dark_mode(site, page):

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from tests.browser.measures import pages_in
 from tools import lessons
 
 pytestmark = pytest.mark.slow
@@ -38,15 +39,16 @@ def wait_for_slide(window, number):
     window.locator("#place", has_text=re.compile(f"^{number} /")).wait_for(timeout=15_000)
 
 
-@pytest.mark.parametrize("source", lessons.sources(), ids=lambda path: path.stem[:2])
-def test_every_slide_fits_the_screen_has_notes_and_needs_no_network(decks, page, source):
+def test_every_slide_fits_the_screen_has_notes_and_needs_no_network(decks, page):
     addresses = []
     page.on("request", lambda request: addresses.append(request.url))
-    page.goto((decks / f"{source.stem}.html").as_uri())
-    assert page.evaluate(OVERFLOWING) == [], "Split these slides, or give their code an excerpt."
-    assert all(notes.strip() for notes in page.locator(".notes").all_text_contents())
-    page.keyboard.press("n")
-    assert "Misconceptions to expect" in page.locator(".shown .notes").inner_text()
+    for source in lessons.sources():
+        page.goto((decks / f"{source.stem}.html").as_uri())
+        advice = f"Split these slides of {source.name}, or give their code an excerpt."
+        assert page.evaluate(OVERFLOWING) == [], advice
+        assert all(notes.strip() for notes in page.locator(".notes").all_text_contents())
+        page.keyboard.press("n")
+        assert "Misconceptions to expect" in page.locator(".shown .notes").inner_text()
     assert all(address.startswith(("file:", "data:")) for address in addresses)
 
 
@@ -98,4 +100,4 @@ def test_a_deck_fits_a_phone_and_moves_by_taps(decks, page):
 def test_a_deck_prints_one_slide_to_a_page(decks, page):
     open_deck(page, decks)
     pdf = page.pdf(prefer_css_page_size=True)
-    assert len(re.findall(rb"/Type /Page\b", pdf)) == page.locator(".slide").count()
+    assert pages_in(pdf) == page.locator(".slide").count()

@@ -17,6 +17,7 @@ pytestmark = pytest.mark.slow
 
 pytest.importorskip("hatchling", reason="building without a network needs hatchling installed")
 OFFLINE = ["--quiet", "--no-deps", "--no-build-isolation", "--no-index"]
+INSTALL = ["pip", "install", *OFFLINE, "--no-compile"]
 
 
 def python(*arguments, cwd):
@@ -37,7 +38,7 @@ def test_the_lessons_are_laid_out_and_run(tmp_path, monkeypatch, route):
     else:
         pytest.skip("this copy of the course is not a git repository")
     installed = tmp_path / "installed"
-    python("pip", "install", *OFFLINE, "--target", installed, package, cwd=tmp_path)
+    python(*INSTALL, "--target", installed, package, cwd=tmp_path)
     assert files_in(installed / "course_utils/_bundle/data") == files_in(lessons.ROOT / "data")
 
     monkeypatch.setenv("PYTHONPATH", str(installed), prepend=os.pathsep)
@@ -70,7 +71,7 @@ def test_the_tools_alone_need_little_and_ask_for_no_torch(tmp_path, route):
         package = f"git+{lessons.ROOT.as_uri()}#subdirectory=take-home"
     else:
         pytest.skip("this copy of the course is not a git repository")
-    python("pip", "install", *OFFLINE, "--target", tmp_path, package, cwd=tmp_path)
+    python(*INSTALL, "--target", tmp_path, package, cwd=tmp_path)
     (info,) = tmp_path.glob("*.dist-info")
     needs = {Requirement(line).name for line in Distribution.at(info).requires}
     assert needs == {"cloudpickle", "numpy", "pillow", "psutil", "tqdm"}

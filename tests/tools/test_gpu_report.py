@@ -25,7 +25,7 @@ def test_a_lesson_must_run_a_model_on_the_device(tmp_path, code, status, words):
     notebook = v4.new_notebook(cells=[v4.new_code_cell(f"import torch; accuracy = 0.75\n{code}")])
     notebook.metadata.lesson = {"scores": "dict(model=accuracy)"}
     nbformat.write(notebook, tmp_path / "01.ipynb")
-    variables = {"COURSE_DEVICE": "meta", "PYTHONPATH": str(steps.ROOT)}
+    variables = {"COURSE_DEVICE": "meta"}
     conditions = Conditions(variables, time.monotonic() + 300, rehearsal=False)
     result = steps.lesson(conditions, tmp_path / "01.ipynb")
     assert result.status == status and words in result.summary + result.details

@@ -7,7 +7,7 @@ about speed, float16 arithmetic, real streams, nvJPEG or NCCL.
 import os
 from pathlib import Path
 
-HOME = Path(__file__).resolve().parent
+TOOLS = Path(__file__).resolve().parents[1]
 
 
 def environment(device: str) -> dict[str, str]:
@@ -15,6 +15,6 @@ def environment(device: str) -> dict[str, str]:
 
     With "cuda:1" there are two cards, and any use of the first raises.
     """
-    paths = [str(HOME / "startup"), str(HOME.parent.parent), os.environ.get("PYTHONPATH")]
+    paths = [str(TOOLS / "startup"), str(TOOLS.parent), os.environ.get("PYTHONPATH")]
     variables = {"PRETEND_GPU": device, "COURSE_DEVICE": device, "CUDA_VISIBLE_DEVICES": ""}
     return variables | {"PYTHONPATH": os.pathsep.join(filter(None, paths))}

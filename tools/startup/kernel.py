@@ -4,14 +4,12 @@ This keeps test conditions out of the lessons, which learners run exactly as the
 """
 
 
-def _prepare_kernel() -> None:
-    import gc
+def _choose_start_method() -> None:
     import multiprocessing
     import os
 
-    gc.set_threshold(50_000)  # Collecting all through torch's import adds a second to each kernel.
     if "COURSE_START_METHOD" in os.environ:
         multiprocessing.set_start_method(os.environ["COURSE_START_METHOD"], force=True)
 
 
-_prepare_kernel()
+_choose_start_method()
