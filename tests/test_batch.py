@@ -141,3 +141,21 @@ def test_a_move_blocks_unless_told_not_to():
             return non_blocking
 
     assert Batch(leaf=Leaf()).to("meta").leaf is False
+
+
+def test_merging_in_place_changes_the_batch_itself():
+    batch = Batch(data=1, a=2)
+    before = batch
+    batch |= {"a": 3, "b": 4}
+    assert batch is before
+    assert dict(batch) == {"data": 1, "a": 3, "b": 4}
+
+
+def test_a_batch_shares_its_values_and_not_its_keys_with_what_it_was_made_from():
+    fields = {"x": [1]}
+    batch = Batch(fields)
+    again = batch.copy()
+    again.y = 2
+    batch.z = 3
+    assert again.x is fields["x"]
+    assert (list(fields), list(batch), list(again)) == (["x"], ["x", "z"], ["x", "y"])

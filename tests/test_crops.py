@@ -28,6 +28,7 @@ def test_it_stays_on_the_device(device):
     ("crops", "over", "message"),
     [
         (torch.ones(2, 3, 4, 4), "logits", r"but is \[2, 3, 4, 4\]"),
+        (torch.ones(1, 2, 1, 3, 4, 4), "logits", r"but is \[1, 2, 1, 3, 4, 4\]"),
         (torch.ones(2, 0, 3, 4, 4), "logits", r"but is \[2, 0, 3"),
         ((torch.ones(2, 3, 4, 4),) * 5, "logits", "torch.stack"),
         (torch.ones(1, 5, 3, 4, 4), "votes", "'votes'"),
@@ -36,3 +37,8 @@ def test_it_stays_on_the_device(device):
 def test_bad_input_is_explained(crops, over, message):
     with pytest.raises((TypeError, ValueError), match=message):
         average_crops(small_classifier(2), crops, over)
+
+
+def test_logits_are_averaged_unless_probabilities_are_asked_for():
+    crops = torch.tensor([[1.0, 2], [3, 8]]).view(1, 2, 2, 1, 1)
+    assert average_crops(torch.nn.Flatten(), crops).tolist() == [[2, 5]]

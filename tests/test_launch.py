@@ -16,7 +16,7 @@ def test_ranks_share_the_cores_and_meet_on_loopback(monkeypatch, cores, threads)
     def start(command, stdout, stderr, env):
         assert "--nproc-per-node=2" in command and command[-2:] == ["job.py", "7"]
         assert env["OMP_NUM_THREADS"] == threads and env["GLOO_SOCKET_IFNAME"] == "lo0"
-        stdout.write(b"x" * 7000)
+        stdout.write(b"y" * 1000 + b"x" * 6000)
         return mock.Mock(**{"poll.return_value": 1})
 
     monkeypatch.setattr(os, "cpu_count", lambda: cores)
@@ -24,6 +24,62 @@ def test_ranks_share_the_cores_and_meet_on_loopback(monkeypatch, cores, threads)
     monkeypatch.setattr(subprocess, "Popen", start)
     with pytest.raises(RuntimeError, match="The job failed. It wrote:\nx{6000}$"):
         torchrun("job.py", 7)
+
+
+@pytest.fixture
+def job(monkeypatch):
+    """A pretend job, which writes a line and succeeds."""
+    job = mock.Mock(**{"poll.return_value": 0})
+
+    def start(command, stdout, stderr, env):
+        job.command = command
+        job.env = env
+        stdout.write("é ".encode())
+        stderr.write(b"\xff")
+        return job
+
+    monkeypatch.setattr(subprocess, "Popen", start)
+    monkeypatch.setattr(launch, "kill_tree", job.kill_tree)
+    return job
+
+
+def test_a_job_that_succeeds_gives_all_its_output_and_has_two_minutes(job):
+    assert torchrun("job.py") == "é \ufffd"
+    assert job.mock_calls == [mock.call.wait(120), mock.call.poll()]
+
+
+def test_a_job_gets_our_variables_over_the_users_and_a_free_loopback_port(job, monkeypatch):
+    monkeypatch.setenv("MINE", "kept")
+    monkeypatch.setenv("OMP_NUM_THREADS", "99")
+    monkeypatch.setattr(os, "cpu_count", lambda: 7)
+    monkeypatch.setattr(launch.socket, "if_nameindex", lambda: [(1, "lo"), (2, "eth0")])
+    torchrun("job.py", processes=3)
+    expected = {"MINE": "kept", "OMP_NUM_THREADS": "2", "NCCL_SOCKET_IFNAME": "lo"}
+    expected |= {"USE_LIBUV": "0", "PYTHONIOENCODING": "utf-8"}
+    assert {name: job.env[name] for name in expected} == expected
+    options = {"--nproc-per-node=3", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"}
+    assert options <= set(job.command)
+
+
+@pytest.mark.parametrize(
+    ("event", "error", "words"),
+    [
+        (subprocess.TimeoutExpired("job", 5), TimeoutError, "stopped after 5 s. It wrote:\né"),
+        (KeyboardInterrupt, KeyboardInterrupt, None),
+    ],
+)
+def test_a_job_that_is_late_or_interrupted_is_killed_and_waited_for(job, event, error, words):
+    job.wait.side_effect = [event, None]
+    job.poll.return_value = None
+    with pytest.raises(error, match=words):
+        torchrun("job.py", timeout=5)
+    assert job.mock_calls[-2:] == [mock.call.kill_tree(job.pid), mock.call.wait()]
+
+
+def test_a_job_that_a_signal_ended_has_failed(job):
+    job.poll.return_value = -9
+    with pytest.raises(RuntimeError, match="The job failed"):
+        torchrun("job.py")
 
 
 @pytest.mark.slow

@@ -38,3 +38,9 @@ def test_one_module_touches_the_private_pinning_step():
 def test_a_tensor_off_the_cpu_cannot_be_pinned():
     with pytest.raises(RuntimeError, match="cannot pin"):
         rehearse_pinning([X.to("meta")])
+
+
+def test_the_rehearsal_copies_each_tensor_as_pinning_does():
+    (pinned,) = rehearse_pinning([X]).batch
+    assert pinned.equal(X)
+    assert pinned.data_ptr() != X.data_ptr()

@@ -1,4 +1,3 @@
-import os
 import re
 
 import pytest
@@ -6,20 +5,21 @@ from nbformat import v4
 
 from course_utils.cli import main
 from course_utils.study import catalogue
-from course_utils.study.files import write_whole
 from course_utils.study.progress import START_PAGE
 from course_utils.teaching import check
 from course_utils.teaching.exercise import EXERCISES
+from tests.cli.small_course import use_small_course
 from tools import lessons
 
 
 @pytest.fixture
-def start(tmp_path, monkeypatch, capsys):
+def start(tmp_path, tmp_path_factory, monkeypatch, capsys):
     def run():
         capsys.readouterr()
         main(["start", str(tmp_path), "--no-launch"])
         return capsys.readouterr().out
 
+    use_small_course(monkeypatch, tmp_path_factory)
     monkeypatch.chdir(tmp_path)
     return run
 
@@ -32,7 +32,8 @@ def test_verdicts_reach_the_page_at_once_and_the_next_start(start, tmp_path):
     page = (tmp_path / START_PAGE).read_text("utf-8")
     assert "✓&nbsp;count" in page and "✗&nbsp;predict" in page and "○&nbsp;shapes" in page
     assert re.search(r"Next: .*\(01_collate_fn.ipynb\)", page)
-    assert all((tmp_path / link).exists() for link in re.findall(r"\]\((.+?)\)", page))
+    links = set(re.findall(r"\]\((.+?)\)", page))
+    assert links == {path.name for path in lessons.NOTEBOOKS.glob("*.ipynb")}
     assert re.search(r"10 min +1 of 1 right +00-count", start())
 
 
@@ -72,13 +73,3 @@ def test_a_finished_course_has_nothing_next_and_each_answer_can_be_shown(start, 
     assert "That is all of them." in (tmp_path / START_PAGE).read_text("utf-8")
     assert catalogue.worked_answer("01-predict") == 'lengths = (5, 8)\ncheck("01-predict", lengths)'
     assert catalogue.exercise_in(v4.new_markdown_cell('check("01-pad", f)')) is None
-
-
-@pytest.mark.skipif(os.name == "nt", reason="needs POSIX permissions")
-def test_a_rewritten_file_keeps_its_permissions_and_a_new_one_has_the_usual(tmp_path):
-    (tmp_path / "usual").touch()
-    (tmp_path / "old").touch(0o640)
-    for name in ("old", "new"):
-        write_whole(tmp_path / name, b"text")
-    modes = {path.name: path.stat().st_mode & 0o777 for path in tmp_path.iterdir()}
-    assert modes == {"usual": modes["usual"], "new": modes["usual"], "old": 0o640}

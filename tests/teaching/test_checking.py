@@ -7,6 +7,7 @@ import torch
 
 from course_utils.study import progress
 from course_utils.teaching import check, checking, hint, solution
+from course_utils.teaching.exercise import EXERCISES, Exercise, Mistake
 
 
 @pytest.fixture(autouse=True)
@@ -44,8 +45,9 @@ def test_strict_accepts_nothing_but_right(answer):
 
 
 def test_checking_leaves_the_random_state_alone():
+    torch.manual_seed(1)
     before = torch.get_rng_state()
-    check("01-mixed", lambda samples: samples)
+    check("00-count", lambda images: torch.rand(1))
     assert torch.equal(torch.get_rng_state(), before)
 
 
@@ -184,3 +186,56 @@ def test_a_full_disk_does_not_withhold_the_verdict(learners_folder, monkeypatch)
 
     monkeypatch.setattr(progress, "record", fail)
     assert check("00-count", len)
+
+
+def test_columns_of_different_lengths_stay_in_line(monkeypatch):
+    def judge(answer):
+        raise Mistake("No.", "a longer line\nb", "x\ny\nz")
+
+    monkeypatch.setitem(EXERCISES, "99-new", Exercise(judge, ()))
+    assert check("99-new", len).card.detail.splitlines() == [
+        "Expected         Yours",
+        "a longer line    x",
+        "b                y",
+        "                 z",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("answer", "title", "tone"),
+    [
+        (len, "✓ 00-count: right", "good"),
+        (lambda images: 0, "✗ 00-count: not right yet", "warn"),
+        (..., "○ 00-count: not attempted", "plain"),
+    ],
+)
+def test_each_verdict_is_displayed_with_its_own_mark_and_tone(capsys, answer, title, tone):
+    assert check("00-count", answer).card.tone == tone
+    assert capsys.readouterr().out.splitlines()[0] == title
+
+
+def test_the_lines_that_are_kept_of_a_traceback_are_the_nearest_to_the_error():
+    def inner():
+        return 1 / 0
+
+    def answer(images, depth=3):
+        return answer(images, depth - 1) if depth else inner()
+
+    detail = check("00-count", answer).card.detail
+    assert re.findall(r", in (\S+):", detail) == ["answer", "answer", "inner"]
+
+
+def test_only_the_present_folder_gets_the_verdict_if_both_are_a_learners(
+    learners_folder, monkeypatch
+):
+    first = learners_folder / "first"
+    (first / ".progress").mkdir(parents=True)
+    monkeypatch.setattr(checking, "_FIRST_FOLDER", first)
+    check("00-count", len)
+    assert list(learners_folder.rglob("00-count")) == [learners_folder / ".progress/00-count"]
+
+
+def test_each_exercise_counts_its_own_hints(capsys):
+    hint("00-count")
+    hint("01-pad")
+    assert "01-pad: hint 1 of 3" in capsys.readouterr().out

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from torch.overrides import handle_torch_function, has_torch_function
 
 from course_utils.teaching.comparing import require_keys, require_parts, require_same, same
 from course_utils.teaching.devices import stays_on_meta
@@ -61,6 +62,9 @@ def test_these_are_the_same(expected, actual):
         ([1], 1),
         ([1], {0: 1}),
         ({"a": 1}, {"b": 1}),
+        ({0: 1}, [1]),
+        ([], None),
+        (3, np.array([3])),
     ],
 )
 def test_these_differ(expected, actual):
@@ -97,6 +101,7 @@ def test_a_known_mistake_gets_its_own_message():
 def test_large_tensors_are_shown_by_their_first_difference():
     actual = torch.zeros(5, 5)
     actual[1, 2:] = 7
+    actual[0, 0] = 9e-6  # Near enough.
     mistake = mistake_from(require_same, torch.zeros(5, 5), actual, "No.")
     assert (mistake.expected, mistake.actual) == ("0 at [1, 2]", "7 at [1, 2]")
     mistake = mistake_from(require_same, torch.zeros(4, 6), torch.ones(4, 6), "No.")
@@ -155,6 +160,10 @@ def test_run_names_the_mistakes_that_every_exercise_shares():
         (lambda: torch.zeros(2), lambda tensor: tensor.unsqueeze_(0)),
         (lambda: Image.new("L", (2, 2)), lambda image: image.putpixel((0, 0), 9)),
         (lambda: [1, 2], list.reverse),
+        (lambda: ["a", "b"], list.reverse),
+        (lambda: [0.5, 1.5], list.reverse),
+        (lambda: [None, ()], list.reverse),
+        (lambda: {"a": 1}, lambda record: record.update(b=record.pop("a"))),
         (lambda: {"a": [None]}, lambda record: record["a"].clear()),
     ],
 )
@@ -176,8 +185,8 @@ def test_listed_takes_2000_items_from_anything_that_can_be_looped_over():
 
 
 def test_plain_gives_lists_and_numbers():
-    value = (torch.ones(1), iter([np.int64(2)]), "ab", {"a": 1}, 3)
-    assert repr(plain(value)) == "[[1.0], [2], 'ab', {'a': 1}, 3]"
+    value = (torch.ones(1), iter([np.int64(2)]), "ab", b"c", {"a": 1}, np.array(3))
+    assert repr(plain(value)) == "[[1.0], [2], 'ab', b'c', {'a': 1}, 3]"
 
 
 def test_any_float_changes_only_tensors_of_floats():
@@ -213,3 +222,22 @@ def test_only_a_complaint_about_made_up_values_is_excused():
         stays_on_meta(checks_shape, META)
     with pytest.raises(RuntimeError, match="device"):
         stays_on_meta(lambda x: x + torch.ones(2), META)
+
+
+def test_the_first_difference_is_shown_to_four_figures():
+    mistake = mistake_from(require_same, torch.full([25], 1 / 3), torch.full([25], 2 / 3), "No.")
+    assert (mistake.expected, mistake.actual) == ("0.3333 at [0]", "0.6667 at [0]")
+
+
+def test_a_tensor_that_is_part_of_a_graph_can_be_shown():
+    assert Mistake("No.", "other", torch.ones(1, requires_grad=True)).actual.endswith("[1.]")
+
+
+def test_an_error_that_only_sounds_like_a_lack_of_values_is_passed_on():
+    def complain(name, tensor):
+        if has_torch_function([tensor]):
+            return handle_torch_function(complain, [tensor], name, tensor)
+        raise RuntimeError(f"{name} cannot be called on meta tensors")
+
+    with pytest.raises(RuntimeError, match="mine cannot be called"):
+        stays_on_meta(complain, "mine", META)

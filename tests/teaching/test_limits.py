@@ -6,6 +6,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from unittest import mock
 
 import psutil
 import pytest
@@ -42,6 +43,7 @@ class Machine:
 @pytest.fixture
 def machine(monkeypatch):
     machine = Machine()
+    monkeypatch.setattr(limits, "_deadline", 0.0)  # Whatever an earlier check left there.
     monkeypatch.setattr(limits, "monotonic", machine.clock)
     monkeypatch.setattr(limits, "_memory_in_use", lambda: machine.megabytes * MEGABYTE)
     return machine
@@ -147,3 +149,27 @@ def test_a_cap_that_is_already_set_is_lowered_and_never_raised(machine, room, ke
 )
 def test_a_result_that_never_ends_gets_a_verdict(machine, id, answer):
     assert "gave more than 2,000 items" in str(check(id, answer))
+
+
+@on_linux
+def test_the_cap_leaves_1000_megabytes_above_what_is_reserved_already(machine, monkeypatch):
+    import resource
+
+    reserved = mock.Mock(data=300 * MEGABYTE)
+    monkeypatch.setattr(psutil.Process, "memory_info", lambda _: reserved)
+    monkeypatch.setattr(resource, "getrlimit", lambda _: (resource.RLIM_INFINITY,) * 2)
+    monkeypatch.setattr(resource, "setrlimit", mock.Mock())
+    with limited():
+        cap = (1300 * MEGABYTE, resource.RLIM_INFINITY)
+        resource.setrlimit.assert_called_once_with(resource.RLIMIT_DATA, cap)
+
+
+def test_no_watcher_outlives_its_check_and_a_late_stop_is_ignored(machine):
+    threads = set(threading.enumerate())
+    with limited():
+        handler = signal.getsignal(signal.SIGINT)
+    assert set(threading.enumerate()) <= threads
+    try:
+        handler(signal.SIGINT, None)
+    except KeyboardInterrupt:
+        pytest.fail("A stop that came as the answer finished was taken for a Ctrl-C.")

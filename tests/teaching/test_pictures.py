@@ -43,8 +43,8 @@ def test_gradients_differ_in_size_and_in_blue():
         (resized(PHOTO)[:, 1:], "Wrong size."),
         (resized(PHOTO)[:1], "A photo in mode RGB was not made RGB."),
         (resized(PHOTO)[None], "A photo in mode RGB was not made RGB."),
-        (changed((2, 0, 0), by=1.4), None),
-        (changed((2, 0, 0), by=1.5), "The pixels should be scaled to run from 0 to 1."),
+        (changed((2, 0, 0), by=1.41), None),  # Blue is 0.08 there.
+        (changed((2, 0, 0), by=1.43), "The pixels should be scaled to run from 0 to 1."),
         (resized(PHOTO).double(), "Models take float32."),
         (resized(PHOTO.convert("L")), "The colour was thrown away."),
         (resized(PHOTO).flip(1), "Much was cut off, or it was turned."),
@@ -103,3 +103,13 @@ def test_about_a_third_may_be_cropped(cut, message):
 def test_a_picture_of_one_colour_must_stay_so(edge, by, message):
     photo = Image.new("RGB", (32, 24), (10, 90, 200))
     assert objection(changed(edge, by, photo), photo) == message
+
+
+@pytest.mark.parametrize(
+    ("row", "column", "counts"),
+    [(9, 6, True), (14, 25, True), (8, 6, False), (9, 5, False), (15, 25, False), (14, 26, False)],
+)
+def test_the_middle_is_six_rows_less_six_columns_at_each_end(row, column, counts):
+    photo = Image.new("RGB", (9, 9), (10, 90, 200))
+    found = changed((2, row, column), by=-4, photo=photo)
+    assert (objection(found, photo) is not None) == counts

@@ -16,3 +16,14 @@ def test_brief_training_is_short_and_says_so_in_place_of_failing(monkeypatch, ca
     assert (full_or_brief(20), full_or_brief(20, 2)) == (1, 2)
     expect_result(False, "it learns")
     assert "too short to show that it learns" in capsys.readouterr().out
+
+
+def test_only_a_1_cuts_training_short(monkeypatch):
+    monkeypatch.setenv("COURSE_BRIEF", "0")
+    assert full_or_brief(20) == 20
+
+
+def test_a_result_that_holds_is_not_mentioned(monkeypatch, capsys):
+    monkeypatch.setenv("COURSE_BRIEF", "1")
+    expect_result(True, "it learns")
+    assert capsys.readouterr().out == ""

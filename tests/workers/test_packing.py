@@ -2,13 +2,15 @@
 
 import copy
 import io
+import mmap
 import pickle
 import threading
 from multiprocessing.reduction import ForkingPickler
 
 import numpy as np
 import pytest
-from torch.utils.data import IterableDataset
+import torch
+from torch.utils.data import Dataset, IterableDataset
 
 from course_utils import portable
 from course_utils.diagnosis.probes import copying
@@ -122,3 +124,97 @@ def test_asking_for_the_start_method_does_not_fix_it(start_by):
     start_by(None)
     assert start_method() == multiprocessing.get_all_start_methods()[0]
     assert multiprocessing.get_start_method(allow_none=True) is None
+
+
+@pytest.mark.parametrize(
+    "view", [lambda whole: whole[1:-1:3, ::-1], lambda whole: np.asarray(whole).T[2][1:]]
+)
+def test_a_view_of_a_map_comes_back_as_the_same_view(tmp_path, view):
+    np.save(tmp_path / "a.npy", np.arange(9000).reshape(-1, 4))
+    array = view(np.load(tmp_path / "a.npy", mmap_mode="r"))
+    again, size = there(array)
+    assert size < 2000 and np.array_equal(again, array)
+    assert type(again) is type(array) and not again.flags.writeable
+
+
+def test_an_empty_view_or_a_subclass_has_no_address(tmp_path):
+    np.save(tmp_path / "a.npy", np.arange(9))
+    mapped = np.load(tmp_path / "a.npy", mmap_mode="r")
+    assert packing.as_address(np.asarray(mapped)[9:]) is None
+    assert packing.as_address(mapped.view(np.ma.MaskedArray)) is None
+
+
+@pytest.mark.parametrize("is_starting", [True, False])
+def test_a_tensor_is_shared_only_while_a_worker_starts(monkeypatch, is_starting):
+    monkeypatch.setattr(packing, "get_spawning_popen", lambda: "worker" if is_starting else None)
+    assert (torch.Tensor in packing.Packer(io.BytesIO()).dispatch_table) is is_starting
+
+
+def test_a_class_of_main_or_of_a_function_has_no_home():
+    class Local: ...
+
+    assert replies.has_no_home(Local)
+    assert replies.has_no_home(type("Cell", (), {"__module__": "__main__"}))
+    assert not replies.has_no_home(Dataset)
+    assert not replies.has_no_home(lambda: 0)
+
+
+def test_a_class_that_came_by_value_goes_back_as_the_parents(monkeypatch):
+    class Row: ...
+
+    monkeypatch.setitem(replies.parent_ids, Row, 7)
+    _, address = replies.name_class(None, Row)
+    assert address == (7, "Row")
+
+
+def test_outside_a_worker_the_pickler_is_left_alone(monkeypatch):
+    monkeypatch.setattr(replies, "install", pytest.fail)
+    assert portable(abs)(-1) == 1
+
+
+def test_a_wrapper_is_unpacked_on_first_use_and_only_once():
+    again = pickle.loads(pickle.dumps(portable([lambda: 7])))
+    assert vars(again)["_packed"] is not None
+    assert again[0]() == 7
+    assert unwrapped(again) is unwrapped(again)
+
+
+def test_a_failure_to_unpack_is_not_taken_for_a_missing_attribute():
+    class Fragile:
+        def __reduce__(self):
+            return getattr, (0, "missing")
+
+    again = pickle.loads(pickle.dumps(portable([Fragile()])))
+    with pytest.raises(RuntimeError, match="could not unpack"):
+        hasattr(again, "transform")
+
+
+def test_a_dataset_that_can_be_called_stays_a_dataset():
+    class Rows(Dataset):
+        def __call__(self): ...
+
+    assert isinstance(portable(Rows()), Dataset)
+    assert not isinstance(portable(abs), Dataset)
+
+
+def test_a_class_that_is_no_dataset_is_wrapped_as_a_function():
+    assert portable(list)("ab") == ["a", "b"]
+    assert repr(portable([1])) == "portable([1])"
+
+
+def test_a_stream_fails_with_its_first_sample_and_keeps_its_length():
+    class Stream(IterableDataset):
+        def __iter__(self):
+            raise KeyError
+
+        def __len__(self):
+            return 3
+
+    assert len(portable(Stream())) == 3
+    samples = iter(portable(Stream()))
+    with pytest.raises(KeyError):
+        next(samples)
+
+
+def test_a_plain_array_over_a_map_of_the_users_own_has_no_address():
+    assert packing.as_address(np.ndarray(8, np.uint8, mmap.mmap(-1, 8))) is None

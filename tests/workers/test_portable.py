@@ -92,6 +92,7 @@ for case in cases:
 
 @pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
 @pytest.mark.slow
+@pytest.mark.own_start_method
 def test_cell_definitions_reach_workers_and_failures_never_hang(method):
     output = run_cells(f"METHOD = {method!r}", PRELOAD, DEFINITIONS, WORKING, FAILING).split("\n")
     errors = ["ZeroDivisionError", "TypeError", "RuntimeError"]

@@ -22,6 +22,7 @@ ASK = "found = script.lacks_a_guard()"
             False,
         ),
         (f"if __name__ != '__main__':\n    raise SystemExit\n{ASK}", False),
+        (f"if True: {ASK}", False),
         (f"del __file__\n{ASK}", False),
         (f"__file__ = 'gone.py'\n{ASK}", False),
     ],
@@ -51,3 +52,11 @@ def test_workers_import_a_script_and_not_a_notebook_or_a_package(monkeypatch, ma
     with script.hidden():
         assert not script.workers_import_it()
     assert sys.modules["__main__"] is main
+
+
+def test_a_script_that_is_not_running_needs_no_guard(monkeypatch, tmp_path):
+    (tmp_path / "train.py").write_text(ASK)
+    monkeypatch.setitem(
+        sys.modules, "__main__", SimpleNamespace(__file__=str(tmp_path / "train.py"))
+    )
+    assert not script.lacks_a_guard()
