@@ -78,6 +78,12 @@ def test_code_is_shown_without_scaffolding_or_answers(options, code, shown):
     assert slide.exhibits[0].code == shown
 
 
+def test_two_cells_with_the_same_code_each_show_their_own_output():
+    text = SLIDE + '# %% tags=["slide-output"]\nnext(batches)\n\n' * 2
+    (slide,) = slides_of(text, ("next(batches)", "first"), ("next(batches)", "second"))
+    assert [exhibit.outputs[0].text for exhibit in slide.exhibits] == ["first", "second"]
+
+
 def test_outputs_are_found_in_a_solution_that_is_a_few_edits_behind():
     codes = ["describe(batch)", "import added", "print(total, count)", "describe(batch)"]
     text = SLIDE

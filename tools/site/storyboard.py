@@ -81,7 +81,11 @@ def _stored_outputs(cells: list[NotebookNode], solution: NotebookNode) -> dict[s
     stored_code = [cell.source for cell in stored]
     outputs = {}
     matcher = difflib.SequenceMatcher(None, written_code, stored_code, autojunk=False)
-    for _, start, end, stored_start, stored_end in matcher.get_opcodes():
+    for change, start, end, stored_start, stored_end in matcher.get_opcodes():
+        if change == "equal":
+            for cell, same in zip(written[start:end], stored[stored_start:stored_end], strict=True):
+                outputs[cell.id] = same.outputs
+            continue
         candidates = stored_code[stored_start:stored_end]
         for place in range(start, end):
             for closest in difflib.get_close_matches(written_code[place], candidates, n=1):
