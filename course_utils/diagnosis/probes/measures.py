@@ -78,7 +78,8 @@ def _picture(planes: np.ndarray) -> Picture:
     row_step = height // LONGEST_SIDE + 1
     column_step = width // LONGEST_SIDE + 1
     coarse = planes[:3, ::row_step, ::column_step]  # Without any alpha channel.
-    coarse = np.nan_to_num(coarse.astype(np.float32), posinf=0, neginf=0)
+    # A decoded photo has its channels side by side in memory, which makes each plane slow to scan.
+    coarse = np.nan_to_num(coarse.astype(np.float32, order="C"), posinf=0, neginf=0)
 
     equals_neighbour = coarse[..., 1:] == coarse[..., :-1]
     flat = channels == 1 and float(equals_neighbour.mean()) >= FLAT
@@ -142,7 +143,7 @@ def measure(value: Any) -> Measures | None:
         high=float(finite.max()),
         mean=float(some.mean()),
         std=float(some.std()),
-        whole=bool((some % 1 == 0).all()),
+        whole=bool((np.floor(some) == some).all()),
         levels=_levels(some),
         non_finite=non_finite,
         nans=int(np.isnan(array).sum()) if non_finite else 0,
