@@ -29,13 +29,18 @@ IN_BRIEF = """%env COURSE_BRIEF=1
 get_ipython().display_formatter.active_types = ["text/plain", "text/html"]"""
 
 
+def is_pinned(package: str) -> bool:
+    """Whether `package` is installed at the version in constraints.txt."""
+    pins = (lessons.ROOT / "constraints.txt").read_text(encoding="utf-8").splitlines()
+    return f"{package}=={version(package).split('+')[0]}" in pins
+
+
 def outputs_are_comparable(start_method: str) -> bool:
     """Whether this is the set-up that made the stored outputs: Python, pins, CPU and fork."""
     if sys.version_info[:2] != PINNED_PYTHON:  # Each Python words its errors in its own way.
         return False
-    pins = (lessons.ROOT / "constraints.txt").read_text(encoding="utf-8").splitlines()
     names = ("torch", "torchvision", "datasets", "numpy", "transformers", "torchdata")
-    pinned = all(f"{name}=={version(name).split('+')[0]}" in pins for name in names)
+    pinned = all(is_pinned(name) for name in names)
     return pinned and get_device().type == "cpu" and start_method == "fork"
 
 

@@ -17,17 +17,16 @@ pytest.importorskip("transformers", reason="needs the libraries extra")
 
 from tests.browser import real_errors  # noqa: E402
 from tools import lessons  # noqa: E402
+from tools.run_tests import is_pinned  # noqa: E402
 from tools.site.errors import blocks, read_entries  # noqa: E402
 
 PAGE = (lessons.ROOT / "docs/troubleshooting.md").read_text("utf-8")
 ENTRIES = read_entries(PAGE)
-PINS = (lessons.ROOT / "constraints.txt").read_text("utf-8").splitlines()
-TORCH_IS_PINNED = f"torch=={torch.__version__.partition('+')[0]}" in PINS
 
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="quotes the messages of Linux")
-@pytest.mark.skipif(not TORCH_IS_PINNED, reason="quotes the messages of the pinned torch")
+@pytest.mark.skipif(not is_pinned("torch"), reason="quotes the messages of the pinned torch")
 def test_each_message_is_really_raised():
     printed = " ".join(" ".join(whole.split()) for whole, _ in real_errors.real_tracebacks())
     missing = []

@@ -97,7 +97,7 @@ def _off_whites(masks: list[Contents], as_colours: bool) -> list[int]:
     else:  # Such as 250 beside 255, in a series that goes up in fifties.
         side_by_side = any(len(mask.solid.intersection(near)) > 1 for mask in masks)
         are_classes = len(near) == 1 or (side_by_side and len(others) > 1)
-    white = WHITE if as_colours else WHITES[0]
+    white = _whites(as_colours)[0]
     return [] if are_classes else [value for value in near if value != white]
 
 
@@ -166,7 +166,7 @@ def guess_legend(stored: list[Contents]) -> Legend:
     masks = viewed(stored, as_colours)
 
     off_whites = _off_whites(masks, as_colours)
-    same_as = dict.fromkeys(off_whites, WHITE if as_colours else WHITES[0])
+    same_as = dict.fromkeys(off_whites, _whites(as_colours)[0])
     if TRANSPARENT in all_values(masks) and not _is_black_a_paint(masks):
         same_as[TRANSPARENT] = BLACK
     if same_as:

@@ -90,3 +90,11 @@ def ramp(low=0.0, high=1.0, channels=3):
 
 def zeros(*shape, dtype=torch.float32):
     return torch.zeros(shape, dtype=dtype)
+
+
+def both(trained, held_out, **given):
+    return observe(trained, validation=observe(held_out, **given))
+
+
+def row(number):
+    return torch.tensor([float(number), 0.5])

@@ -4,20 +4,14 @@ import torch
 from course_utils.diagnosis.observations import Overlap
 from course_utils.diagnosis.rules import leaks
 from tests.diagnosis.rules.building import (
+    both,
     draws_of,
     facts,
     observe,
+    row,
     says,
     severity,
 )
-
-
-def both(trained, held_out, **given):
-    return observe(trained, validation=observe(held_out, **given))
-
-
-def row(number):
-    return torch.tensor([float(number), 0.5])
 
 
 def rows(numbers):

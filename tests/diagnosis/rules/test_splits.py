@@ -4,22 +4,16 @@ import torch
 from course_utils.diagnosis.observations import Normalise
 from course_utils.diagnosis.rules import splits
 from tests.diagnosis.rules.building import (
+    both,
     draws_of,
     facts,
     observe,
     only,
     ramp,
+    row,
     says,
     severity,
 )
-
-
-def both(trained, held_out, **given):
-    return observe(trained, validation=observe(held_out, **given))
-
-
-def row(number):
-    return torch.tensor([float(number), 0.5])
 
 
 @pytest.mark.parametrize(
